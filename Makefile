@@ -1,0 +1,28 @@
+BIN := .venv/bin
+SOURCES := support envs agents baselines cli
+
+.PHONY: demo test lint
+
+demo: .venv/core
+	$(BIN)/srfgp demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typed/srfgp
+	for folder in $(SOURCES); do ln -sfn ../../../$$folder build/typed/srfgp/$$folder; done
+	$(BIN)/mypy
+
+$(BIN)/python:
+	python3 -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Plumbing that the other subpackages share. It imports none of them."""

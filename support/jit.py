@@ -30,6 +30,7 @@ FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
 
 _COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float, tuple, type(None))
 _INLINED = {"forceinline": True, "error_model": "numpy"}
+_METHODS: dict[str, Callable[..., Any]] = {}
 
 
 def compiled(**options: Any) -> Callable[[F], F]:
@@ -46,7 +47,7 @@ def compiled(**options: Any) -> Callable[[F], F]:
                 variants[classes] = _specialise(function, classes, options)
             return variants[classes](*arguments)
 
-        overload(call, jit_options=options, strict=False)(lambda *arguments: function)
+        overload(call, jit_options=options, strict=False)(functools.wraps(function)(lambda *_: function))
         return cast(F, call)
 
     return decorate
@@ -64,15 +65,23 @@ def formula(function: F) -> F:
 
 def kernel(cls: T) -> T:
     """Let compiled code call the public methods of the named tuple `cls`."""
-    for name, member in vars(cls).items():
-        if inspect.isfunction(member) and not name.startswith("_"):
-            _register_method(name)
+    for name, method in vars(cls).items():
+        if inspect.isfunction(method) and not name.startswith("_"):
+            if name not in _METHODS:
+                _register_method(name, method)
+            if method.__code__.co_argcount != _METHODS[name].__code__.co_argcount:
+                raise TypeError(
+                    f"{method.__qualname__} must take the arguments of {_METHODS[name].__qualname__}"
+                )
     return cls
 
 
-@functools.cache
-def _register_method(name: str) -> None:
+def _register_method(name: str, example: Callable[..., Any]) -> None:
+    """Numba keeps one signature per method name, for all named tuples."""
+    _METHODS[name] = example
+
     @overload_method(numba.types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)
+    @functools.wraps(example)
     def select(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
 

@@ -1,0 +1,70 @@
+"""Random Fourier features, in float64.
+
+Each frequency gives a cosine and a sine, which is the usual cos(wᵀx + b) with phases a quarter turn apart.
+Pairs approximate the kernel better, and make a function's derivative another weighting of the same features.
+A feature vector is [cosines, sines, scaled inputs, 1], the last two only with linear features. Each block is
+padded to whole SIMD vectors with features whose prior variance is zero.
+"""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from srfgp.agents.models.simd import aligned_zeros
+from srfgp.agents.models.tiles import TILE
+from srfgp.support.jit import formula, hot
+
+FREQUENCY_BLOCK = 32  # the widest vector of any machine, so that saved models open on all
+
+
+class Basis(NamedTuple):
+    centre: np.ndarray  # (in,)
+    inverse_length: np.ndarray  # (in,)
+    frequencies: np.ndarray  # (in, padded pairs), radians per length scale
+    prior: np.ndarray  # (features,), each weight's variance for a signal of deviation 1
+
+
+def make_basis(input_dim: int, n_features: int, linear: bool, seed: int) -> Basis:
+    """A basis with unit length scales. Frequencies are a Latin hypercube sample of the standard normal."""
+    pairs = -(-n_features // 2)
+    padded = -(-pairs // FREQUENCY_BLOCK) * FREQUENCY_BLOCK
+    quantiles = [NormalDist().inv_cdf((k + 0.5) / pairs) for k in range(pairs)]
+    frequencies = aligned_zeros((input_dim, padded))
+    frequencies[:, :pairs] = np.random.default_rng(seed).permuted(np.tile(quantiles, (input_dim, 1)), axis=1)
+    prior = np.zeros(2 * padded + linear * (input_dim // TILE + 1) * TILE)
+    prior[:pairs] = prior[padded : padded + pairs] = 1 / max(pairs, 1)
+    prior[2 * padded : 2 * padded + input_dim + 1] = 1.0
+    return Basis(np.zeros(input_dim), np.ones(input_dim), frequencies, prior)
+
+
+@hot
+def write_features(basis: Basis, x: np.ndarray, features: np.ndarray) -> None:
+    inputs, pairs = basis.frequencies.shape
+    linear = len(features) > 2 * pairs
+    for k in range(len(features)):
+        features[k] = 0.0
+    for i in range(inputs):
+        scaled = (x[i] - basis.centre[i]) * basis.inverse_length[i]
+        for k in range(pairs):
+            features[k] += basis.frequencies[i, k] * scaled
+        if linear:
+            features[2 * pairs + i] = scaled
+    if linear:
+        features[2 * pairs + inputs] = 1.0
+    for k in range(pairs):
+        features[k], features[pairs + k] = np.cos(features[k]), np.sin(features[k])
+
+
+@formula
+def write_slope_weights(frequencies: np.ndarray, weights: np.ndarray, i: int, slope: np.ndarray) -> None:
+    """The weights of a function's derivative along scaled input `i`, from the function's own."""
+    inputs, pairs = frequencies.shape
+    for k in range(pairs):
+        slope[k] = frequencies[i, k] * weights[np.uintp(pairs + k)]
+    for k in range(pairs):
+        slope[np.uintp(pairs + k)] = -frequencies[i, k] * weights[k]
+    if len(slope) > 2 * pairs:
+        for k in range(2 * pairs, len(slope)):
+            slope[k] = 0.0
+        slope[2 * pairs + inputs] = weights[2 * pairs + i]

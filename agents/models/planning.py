@@ -1,0 +1,223 @@
+"""What planners ask of an SRFGP, in float32.
+
+One point at a time, vectors run along the features. In batches they run along the points, WIDE at a time,
+and every quantity is a matrix product with the same block of features.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srfgp.agents.models.features import write_slope_weights
+from srfgp.agents.models.simd import WIDE, element, load, nearest_integer, store, total, zeros
+from srfgp.agents.models.tiles import AREA, TILE, tile_index
+from srfgp.support.jit import formula, hot, kernel
+
+TURN = 2 * np.pi
+ROWS = 4  # matrix rows that a product advances together
+VARIANCE_FLOOR = 2e-8  # of the signal's variance: what rounding the covariance to float32 can cost
+
+
+def _series(function: Any, degree: int) -> tuple[float, ...]:
+    """Coefficients in r², lowest first, of a fit to `function(r)` for |r| up to half a turn."""
+    fit = np.polynomial.Chebyshev.interpolate(lambda square: function(np.sqrt(square)), degree, (0, 0.25))
+    return tuple(map(float, fit.convert(kind=np.polynomial.Polynomial).coef))
+
+
+C0, C1, C2, C3, C4, C5, C6 = _series(lambda r: np.cos(TURN * r), 6)
+S0, S1, S2, S3, S4, S5 = _series(lambda r: np.sin(TURN * r) / r, 5)
+
+
+@kernel
+class FourierKernel(NamedTuple):
+    """A float32 copy of the posterior mean."""
+
+    centre: np.ndarray  # (in,) float64
+    inverse_length: np.ndarray  # (in,) float64
+    offset: np.ndarray  # (out,) float64
+    turns: np.ndarray  # (in, pairs), frequencies in turns per length scale
+    weights: np.ndarray  # (out, features)
+    block: np.ndarray  # (features + in, WIDE) scratch: features, then scaled inputs
+
+    def evaluate(self, z: np.ndarray, y: np.ndarray) -> None:
+        """Write the mean at the point `z` (in,) into `y` (out,)."""
+        _evaluate(self, z, y)
+
+
+@formula
+def _store_pair(block: np.ndarray, cosine_at: int, sine_at: int, turns: Any) -> None:
+    r = turns - nearest_integer(turns)
+    s = r * r
+    store(block, cosine_at, C0 + s * (C1 + s * (C2 + s * (C3 + s * (C4 + s * (C5 + s * C6))))))
+    store(block, sine_at, r * (S0 + s * (S1 + s * (S2 + s * (S3 + s * (S4 + s * S5))))))
+
+
+@hot
+def _evaluate(model: FourierKernel, z: np.ndarray, y: np.ndarray) -> None:
+    inputs, pairs = model.turns.shape
+    outputs, features = model.weights.shape
+    scaled = model.block[features]  # runs on into the rows below when there are more than WIDE inputs
+    for i in range(inputs):
+        scaled[i] = (z[i] - model.centre[i]) * model.inverse_length[i]
+    for k in range(0, pairs, WIDE):
+        turns = zeros(model.turns, WIDE)
+        for i in range(inputs):
+            turns = turns + load(model.turns, i * pairs + k, WIDE) * element(scaled, i)
+        _store_pair(model.block, k, pairs + k, turns)
+    for o in range(outputs):
+        sums = zeros(model.weights, WIDE)
+        for k in range(0, 2 * pairs, WIDE):
+            sums = sums + load(model.weights, o * features + k, WIDE) * load(model.block, k, WIDE)
+        value = model.offset[o] + total(sums)
+        if features > 2 * pairs:
+            value += model.weights[o, 2 * pairs + inputs]
+            for i in range(inputs):
+                value += model.weights[o, 2 * pairs + i] * scaled[i]
+        y[o] = value
+
+
+@hot
+def _fill_block(model: FourierKernel, X: np.ndarray, first: int) -> int:
+    """Write the features of up to WIDE rows of X, from `first` on. Return how many."""
+    inputs, pairs = model.turns.shape
+    features, block = model.weights.shape[1], model.block
+    count = min(WIDE, len(X) - first)
+    for i in range(inputs):
+        for lane in range(count):
+            block[features + i, lane] = (X[first + lane, i] - model.centre[i]) * model.inverse_length[i]
+    for k in range(0, pairs, ROWS):
+        empty = zeros(block, WIDE)
+        sums = _accumulate((empty, empty, empty, empty), model.turns, k, 1, pairs, block, features, inputs)
+        _store_rows(block, k, sums)
+    for k in range(pairs):
+        _store_pair(block, k * WIDE, (pairs + k) * WIDE, load(block, k * WIDE, WIDE))
+    for i in range(features - 2 * pairs):
+        value = load(block, (features + i) * WIDE, WIDE) if i < inputs else zeros(block, WIDE) + 1.0
+        store(block, (2 * pairs + i) * WIDE, value)
+    return count
+
+
+@formula
+def _accumulate(
+    sums: Any, matrix: np.ndarray, at: int, down: int, across: int, block: np.ndarray, first: int, count: int
+) -> Any:
+    """Add ROWS rows of a matrix, which start `at` and have the given strides, times `count` rows of `block`."""
+    a, b, c, d = sums
+    for j in range(count):
+        lanes = load(block, (first + j) * WIDE, WIDE)
+        a = a + lanes * element(matrix, at)
+        b = b + lanes * element(matrix, at + down)
+        c = c + lanes * element(matrix, at + 2 * down)
+        d = d + lanes * element(matrix, at + 3 * down)
+        at += across
+    return a, b, c, d
+
+
+@formula
+def _store_rows(target: np.ndarray, row: int, sums: Any) -> None:
+    store(target, row * WIDE, sums[0])
+    store(target, (row + 1) * WIDE, sums[1])
+    store(target, (row + 2) * WIDE, sums[2])
+    store(target, (row + 3) * WIDE, sums[3])
+
+
+@hot
+def write_means(
+    model: FourierKernel,
+    X: np.ndarray,
+    mean: np.ndarray,
+    jacobian: np.ndarray,
+    matrix: np.ndarray,
+    product: np.ndarray,
+) -> None:
+    """Fill `mean` (n, out), and `jacobian` (n, out, in) unless it is empty.
+
+    `matrix` (rows, features) and `product` (rows, WIDE) are scratch with out * (1 + in) + ROWS rows or more.
+    """
+    outputs, features = model.weights.shape
+    inputs = len(model.centre) if len(jacobian) else 0
+    for o in range(outputs):
+        for k in range(0, features, TILE):
+            store(matrix, o * features + k, load(model.weights, o * features + k, TILE))
+        for i in range(inputs):
+            write_slope_weights(model.turns, model.weights[o], i, matrix[outputs + o * inputs + i])
+            if features > 2 * model.turns.shape[1]:  # the frequencies are in turns, so this must be too
+                matrix[outputs + o * inputs + i, 2 * model.turns.shape[1] + inputs] /= TURN
+    for first in range(0, len(X), WIDE):
+        count = _fill_block(model, X, first)
+        for row in range(0, outputs * (1 + inputs), ROWS):
+            empty = zeros(matrix, WIDE)
+            sums = (empty, empty, empty, empty)
+            sums = _accumulate(sums, matrix, row * features, features, 1, model.block, 0, features)
+            _store_rows(product, row, sums)
+        for o in range(outputs):
+            for lane in range(count):
+                mean[first + lane, o] = model.offset[o] + product[o, lane]
+            for i in range(inputs):
+                row, factor = outputs + o * inputs + i, TURN * model.inverse_length[i]
+                for lane in range(count):
+                    jacobian[first + lane, o, i] = factor * product[row, lane]
+
+
+@hot
+def round_covariance(covariances: np.ndarray, shares: np.ndarray, rounded: np.ndarray) -> None:
+    """Write the groups' covariances, averaged with weights `shares`, into the float32 tiles `rounded`."""
+    for at in range(0, rounded.size, TILE):
+        sums = load(covariances, at, TILE) * shares[0]
+        for group in range(1, len(shares)):
+            sums = sums + load(covariances, group * rounded.size + at, TILE) * shares[group]
+        store(rounded, at, sums)
+
+
+@hot
+def write_uncertainty(
+    model: FourierKernel,
+    tiles: np.ndarray,
+    X: np.ndarray,
+    value: np.ndarray,
+    gradient: np.ndarray,
+    product: np.ndarray,
+) -> None:
+    """Fill `value` (n,) with √(φᵀPφ), and `gradient` (n, in) unless it is empty.
+
+    The value alone needs only the lower triangle. `product` (features + ROWS, WIDE) is scratch.
+    """
+    inputs, pairs = model.turns.shape
+    features, block = model.weights.shape[1], model.block
+    empty = zeros(block, WIDE)
+    for first in range(0, len(X), WIDE):
+        count = _fill_block(model, X, first)
+        variance = empty
+        for row in range(0, features, ROWS):
+            own, within = divmod(row, TILE)
+            sums = (empty, empty, empty, empty)
+            for other in range(own + 1):
+                if other == own and not len(gradient):
+                    sums = (sums[0] * 2.0, sums[1] * 2.0, sums[2] * 2.0, sums[3] * 2.0)
+                at = tile_index(own, other) * AREA + within * TILE
+                sums = _accumulate(sums, tiles, at, TILE, 1, block, other * TILE, TILE)
+            for other in range(own + 1, features // TILE if len(gradient) else 0):
+                at = tile_index(other, own) * AREA + within
+                sums = _accumulate(sums, tiles, at, 1, TILE, block, other * TILE, TILE)
+            _store_rows(product, row, sums)
+        for k in range(features):
+            variance = variance + load(product, k * WIDE, WIDE) * load(block, k * WIDE, WIDE)
+        store(product, features * WIDE, variance)
+        for lane in range(count):
+            value[first + lane] = np.sqrt(max(product[features, lane], 0.0) + VARIANCE_FLOOR)
+        if not len(gradient):
+            continue
+        for k in range(pairs):  # half the variance's derivative along each pair's angle
+            cosine, sine = k * WIDE, (pairs + k) * WIDE
+            rising = load(block, cosine, WIDE) * load(product, sine, WIDE)
+            store(product, cosine, rising - load(block, sine, WIDE) * load(product, cosine, WIDE))
+        for i in range(inputs):
+            slope = load(product, (2 * pairs + i) * WIDE, WIDE) if features > 2 * pairs else empty
+            along = empty
+            for k in range(pairs):
+                along = along + load(product, k * WIDE, WIDE) * element(model.turns, i * pairs + k)
+            store(product, features * WIDE, slope + along * TURN)
+            for lane in range(count):
+                gradient[first + lane, i] = (
+                    product[features, lane] * model.inverse_length[i] / value[first + lane]
+                )

@@ -1,0 +1,90 @@
+"""Symmetric matrices stored as the square tiles of their lower triangle, shape (tiles, TILE, TILE).
+
+An update is bound by memory traffic. This layout halves it and reads memory in order.
+"""
+
+import functools
+
+import numpy as np
+
+from srfgp.agents.models.simd import element, load, store, total, zeros
+from srfgp.support.jit import formula, hot
+
+TILE = 16
+AREA = TILE * TILE
+
+
+@formula
+def tile_index(row: int, column: int) -> int:
+    """Where the tile at `row`, `column` (in tiles, column <= row) is stored."""
+    return row * (row + 1) // 2 + column
+
+
+def pack(matrix: np.ndarray) -> np.ndarray:
+    """The tiles of a symmetric matrix whose size is a multiple of TILE."""
+    count = len(matrix) // TILE
+    return matrix.reshape(count, TILE, count, TILE).swapaxes(1, 2)[_lower(count)]
+
+
+def unpack(tiles: np.ndarray) -> np.ndarray:
+    count = int(np.sqrt(2 * len(tiles)))
+    rows, columns = _lower(count)
+    matrix = np.empty((count, TILE, count, TILE))
+    matrix[columns, :, rows] = tiles.swapaxes(1, 2)
+    matrix[rows, :, columns] = tiles
+    return matrix.reshape(count * TILE, count * TILE)
+
+
+@functools.cache
+def _lower(count: int) -> tuple[np.ndarray, ...]:
+    return np.tril_indices(count)
+
+
+@hot
+def multiply(tiles: np.ndarray, vector: np.ndarray, product: np.ndarray, partial: np.ndarray) -> float:
+    """Write matrix @ vector into `product` and return vector @ product. `partial` is scratch, (AREA,)."""
+    at = 0
+    for row in range(0, len(vector), TILE):
+        for r in range(TILE):
+            store(partial, r * TILE, zeros(partial, TILE))
+        for column in range(0, row, TILE):
+            part, even, odd = load(vector, column, TILE), load(product, column, TILE), zeros(product, TILE)
+            for r in range(TILE):
+                entries = load(tiles, at + r * TILE, TILE)
+                store(partial, r * TILE, load(partial, r * TILE, TILE) + entries * part)
+                even, odd = odd, even + entries * element(vector, row + r)
+            store(product, column, even + odd)
+            at += AREA
+        part = load(vector, row, TILE)
+        for r in range(TILE):
+            product[row + r] = total(load(partial, r * TILE, TILE) + load(tiles, at + r * TILE, TILE) * part)
+        at += AREA
+    return dot(vector, product)
+
+
+@hot
+def add_outer(tiles: np.ndarray, vector: np.ndarray, factor: float) -> None:
+    """matrix += factor * outer(vector, vector), keeping the diagonal tiles exactly symmetric."""
+    at = 0
+    for row in range(0, len(vector), TILE):
+        for column in range(0, row + 1, TILE):
+            part = load(vector, column, TILE)
+            for r in range(TILE):
+                store(tiles, at, part * element(vector, row + r) * factor + load(tiles, at, TILE))
+                at += TILE
+
+
+@formula
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """Of two vectors whose length is a multiple of TILE."""
+    sums = zeros(left, TILE)
+    for at in range(0, len(left), TILE):
+        sums = sums + load(left, at, TILE) * load(right, at, TILE)
+    return total(sums)
+
+
+@formula
+def add_scaled(target: np.ndarray, vector: np.ndarray, factor: float) -> None:
+    """target += factor * vector, for lengths that are a multiple of TILE."""
+    for at in range(0, len(target), TILE):
+        store(target, at, load(target, at, TILE) + load(vector, at, TILE) * factor)

@@ -6,16 +6,23 @@ A feature vector is [cosines, sines, scaled inputs, 1], the last two only with l
 padded to whole SIMD vectors with features whose prior variance is zero.
 """
 
+import math
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.simd import aligned_zeros
-from srfgp.agents.models.tiles import TILE
+from srfgp.agents.models.simd import aligned_zeros, load, nearest_integer, store, zeros
+from srfgp.agents.models.tiles import TILE, add_scaled
 from srfgp.support.jit import formula, hot
 
 FREQUENCY_BLOCK = 32  # the widest vector of any machine, so that saved models open on all
+BLOCK = 256  # rows whose features fit in the cache
+TURN = 2 * np.pi
+# Taylor coefficients in angle², highest first: exact to rounding within half a turn. libm does not vectorise.
+COSINE = np.array([(-1) ** n / math.factorial(2 * n) for n in reversed(range(14))])
+SINE = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(14))])
 
 
 class Basis(NamedTuple):
@@ -41,19 +48,42 @@ def make_basis(input_dim: int, n_features: int, linear: bool, seed: int) -> Basi
 @hot
 def write_features(basis: Basis, x: np.ndarray, features: np.ndarray) -> None:
     inputs, pairs = basis.frequencies.shape
-    linear = len(features) > 2 * pairs
-    for k in range(len(features)):
-        features[k] = 0.0
+    for k in range(0, len(features), TILE):
+        store(features, k, zeros(features, TILE))
     for i in range(inputs):
         scaled = (x[i] - basis.centre[i]) * basis.inverse_length[i]
-        for k in range(pairs):
-            features[k] += basis.frequencies[i, k] * scaled
-        if linear:
-            features[2 * pairs + i] = scaled
-    if linear:
-        features[2 * pairs + inputs] = 1.0
-    for k in range(pairs):
-        features[k], features[pairs + k] = np.cos(features[k]), np.sin(features[k])
+        add_scaled(features[:pairs], basis.frequencies[i], scaled)
+        if len(features) > 2 * pairs:
+            features[2 * pairs + i], features[2 * pairs + inputs] = scaled, 1.0
+    for k in range(0, pairs, TILE):
+        turns = load(features, k, TILE) * (1 / TURN)
+        angle = (turns - nearest_integer(turns)) * TURN
+        cosine = sine = zeros(features, TILE)
+        for term in range(len(COSINE)):
+            cosine = cosine * (angle * angle) + COSINE[term]
+            sine = sine * (angle * angle) + SINE[term]
+        store(features, k, cosine)
+        store(features, pairs + k, sine * angle)
+
+
+@hot
+def _write_rows(basis: Basis, X: np.ndarray, features: np.ndarray) -> None:
+    for row in range(len(X)):
+        write_features(basis, X[row], features[row])
+
+
+def feature_rows(basis: Basis, X: np.ndarray) -> np.ndarray:
+    """The features of each row of X, (n, features)."""
+    features = np.empty((len(X), len(basis.prior)))
+    _write_rows(basis, np.ascontiguousarray(X), features)
+    return features
+
+
+def feature_blocks(basis: Basis, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Slices of X's rows with their features, in bounded memory. There is always at least one."""
+    for first in range(0, max(len(X), 1), BLOCK):
+        rows = slice(first, first + BLOCK)
+        yield rows, feature_rows(basis, X[rows])
 
 
 @formula

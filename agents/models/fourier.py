@@ -1,32 +1,59 @@
 """The sequential random Fourier feature Gaussian process."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.agents.models import planning, tiles
+from srfgp.agents.models import adaptation, tiles
+from srfgp.agents.models.adaptation import CHANGES, LAST_CHANGE, LAST_WIDENED, SEEN, TUNING
 from srfgp.agents.models.base import Draws, Model, Surprise, one_thread, whole_number
-from srfgp.agents.models.features import make_basis
+from srfgp.agents.models.evidence import fourier_evidence
+from srfgp.agents.models.features import feature_blocks, make_basis, write_slope_weights
+from srfgp.agents.models.hyperparameters import Hyperparameters, check_given
 from srfgp.agents.models.planning import FourierKernel
 from srfgp.agents.models.posterior import (
     DEVIATION,
     ERROR,
-    GAIN,
     NOISE,
     OFFSET,
-    SIGNAL,
-    Posterior,
+    learn_block,
     learn_rows,
+    make_prior,
     write_predictions,
 )
 from srfgp.agents.models.records import copy_into
-from srfgp.agents.models.simd import WIDE, aligned_zeros
+from srfgp.agents.models.reservoir import Reservoir
+from srfgp.agents.models.rounded import RoundedCopy, RoundedDraws
+from srfgp.agents.models.tuner import GROWTH, Tuner
 
-_NO_JACOBIAN, _NO_GRADIENT = np.empty((0, 0, 0)), np.empty((0, 0))
+MAX_FEATURES = 8192  # a covariance then takes 270 MB
+RESERVOIR = 2048  # samples kept for refits
+FIT_ROWS = 512  # of those, how many the likelihood is computed on
+STRETCH = 16  # samples between looks at whether a refit is due, once that is rare
+SETTLING = 100  # samples after adapting during which the mean's movement is put down to the change
+FAULT = 8.0  # deviations: a sample this far out, in a region that is well known, is not stored
 
 
 class SRFGP(Model):
+    """Bayesian regression on random Fourier features of an RBF kernel, at a constant cost per sample.
+
+    For each sample, with features φ, weights m and covariance P:
+    S = φᵀPφ + σn², K = Pφ / S, m += α K (y − φᵀm), P −= α K φᵀP.
+
+    Args:
+        n_features: More follow finer detail; an update's time grows with their square. Rounded up to even.
+        length_scale: One per input, or one for all, in the inputs' units. None learns it.
+        signal_std: The prior deviation of each output, or one for all. None learns it.
+        noise_std: The noise on each output, or one for all. None learns it. With `adapt` it is a floor.
+        seed: Of the random frequencies.
+        update_scale: α, in (0, 1]. 1 is exact Bayes.
+        linear: Add the inputs and a constant as features. With `n_features=0` that is linear regression.
+        adapt: Track the noise, follow drift and sudden change, and discount wild samples.
+        buffer: How many recent samples can be relearned after a sudden change.
+    """
+
     def __init__(
         self,
         input_dim: int,
@@ -40,147 +67,208 @@ class SRFGP(Model):
         update_scale: float = 1.0,
         linear: bool = False,
         adapt: bool = False,
+        buffer: int = 100,
     ) -> None:
         super().__init__(input_dim, output_dim)
-        self._settings = dict(
-            n_features=n_features,
-            length_scale=length_scale,
-            signal_std=signal_std,
-            noise_std=noise_std,
-            seed=seed,
-            update_scale=update_scale,
-            linear=linear,
-            adapt=adapt,
-        )
-        self.update_scale = float(update_scale)
-        self._basis = basis = make_basis(input_dim, whole_number("n_features", n_features, 0), linear, seed)
-        basis.inverse_length[:] = 1 / np.asarray(1.0 if length_scale is None else length_scale)
-        size = len(basis.prior)
-        outputs = np.zeros((5, output_dim))
-        outputs[SIGNAL] = 1.0 if signal_std is None else signal_std
-        outputs[NOISE] = np.square(0.05 if noise_std is None else noise_std)
-        _, group = np.unique(np.log(outputs[NOISE] / outputs[SIGNAL] ** 2).round(9), return_inverse=True)
-        groups, prior = group.max() + 1, tiles.pack(np.diag(basis.prior))
-        self._posterior = Posterior(
-            aligned_zeros((output_dim, size)),
-            aligned_zeros((groups, *prior.shape)),
-            group,
-            outputs,
-            aligned_zeros((GAIN + groups, size)),
-            aligned_zeros((tiles.AREA + groups,)),
-        )
-        self._posterior.covariances[:] = prior
-        self._shares = np.bincount(group) / output_dim
-        turns = aligned_zeros(basis.frequencies.shape, np.float32)
-        turns[:] = basis.frequencies / planning.TURN
-        self._kernel = FourierKernel(
-            basis.centre,
-            basis.inverse_length,
-            outputs[OFFSET],
-            turns,
-            aligned_zeros((output_dim, size), np.float32),
-            aligned_zeros((size + input_dim, WIDE), np.float32),
-        )
-        rows = output_dim * (1 + input_dim) + planning.ROWS
-        self._matrix = aligned_zeros((rows, size), np.float32)
-        self._product = aligned_zeros((max(rows, size + planning.ROWS), WIDE), np.float32)
-        self._rounded, self._stale = aligned_zeros(prior.shape, np.float32), True
+        if not isinstance(update_scale, int | float) or not 0 < update_scale <= 1:
+            raise ValueError(f"update_scale must be above 0 and at most 1, not {update_scale!r}")
+        self.n_features = whole_number("n_features", n_features, 0 if linear else 1, MAX_FEATURES)
+        self.seed, self.buffer = whole_number("seed", seed, 0), whole_number("buffer", buffer, 1, 100_000)
+        self.update_scale, self.linear, self.adapt = float(update_scale), bool(linear), bool(adapt)
+        self.given = check_given(input_dim, output_dim, length_scale, signal_std, noise_std)
+        self.basis = make_basis(self.input_dim, self.n_features, self.linear, self.seed)
+        self.watch = adaptation.make_watch(input_dim, output_dim, len(self.basis.prior), self.buffer)
+        self._tuner = None
+        if not self.given.complete:
+            reservoir = Reservoir(input_dim, output_dim, RESERVOIR)
+            evidence = functools.partial(fourier_evidence, self.basis)
+            self._tuner = Tuner(self.given, reservoir, evidence, FIT_ROWS, robust=self.adapt)
+        self._adopt(self.given.initial(input_dim, output_dim))
+
+    def _adopt(self, hyperparameters: Hyperparameters) -> None:
+        """Go back to the prior, with these hyperparameters."""
+        self.hyperparameters = centre, length_scale, offset, signal_std, noise_std = hyperparameters
+        self.basis.centre[:], self.basis.inverse_length[:] = centre, 1 / length_scale
+        outputs = np.array([offset, signal_std, noise_std**2])
+        self.posterior = make_prior(self.basis, outputs, hyperparameters.groups)
+        adaptation.restart(self.watch, outputs[NOISE])
+        self._rounded = RoundedCopy(self.basis, self.posterior)
+        # The mean when the stored targets were last brought up to date, and how many had arrived by then.
+        self._anchor, self._anchored = self.posterior.weights.copy(), 0
+
+    def freeze_hyperparameters(self) -> None:
+        """Stop refits for good. Updates and adaptation go on."""
+        self._tuner = None
 
     def update(self, X: ArrayLike, Y: ArrayLike) -> None:
         X, Y = self.check_samples(X, Y)
-        learn_rows(self._basis, self._posterior, X, Y, self.update_scale, self._kernel.weights)
-        self._stale = True
-        outputs = self._posterior.outputs
-        self.last = Surprise(outputs[ERROR].copy(), outputs[DEVIATION].copy(), False)
+        if len(X) > STRETCH and not self.adapt and self.update_scale == 1:
+            self._learn_batch(X[:-1], Y[:-1])
+            X, Y = X[-1:], Y[-1:]
+        self._stream(X, Y)
+
+    def stream(self, X: ArrayLike, Y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Predict each row and then learn it. Return the errors and predicted deviations, each (n, out)."""
+        reports = self._stream(*self.check_samples(X, Y))
+        return reports[:, ERROR], reports[:, DEVIATION]
+
+    def _stream(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+        reports = np.empty((len(X), 2, self.output_dim))
+        if self._tuner is None:
+            self._learn(X, Y, reports)
+        else:
+            self._learn_and_tune(self._tuner, X, Y, reports)
+        self._rounded.refresh()
+        if len(X):
+            counters = self.watch.counters
+            self.changes = int(counters[CHANGES])
+            changed = bool(self.changes and counters[LAST_CHANGE] == counters[SEEN])
+            self.last = Surprise(reports[-1, ERROR], reports[-1, DEVIATION], changed)
+        return reports
+
+    def _learn(self, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
+        if self.adapt:
+            adaptation.adapt_rows(
+                self.basis, self.posterior, self.watch, TUNING, X, Y, self.update_scale, reports
+            )
+        else:
+            learn_rows(self.basis, self.posterior, X, Y, self.update_scale, reports)
+
+    def _learn_and_tune(self, tuner: Tuner, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
+        """Go in stretches that end where the tuner has work, so that the result is that of single updates."""
+        first = 0
+        while first < len(X):
+            seen = tuner.reservoir.seen
+            room = 1 if tuner.search or seen < STRETCH**2 else STRETCH - seen % STRETCH
+            rows = slice(first, first + room)
+            first += room
+            self._learn(X[rows], Y[rows], reports[rows])
+            kept: slice | np.ndarray = slice(None)
+            if self.adapt:
+                error, deviation = reports[rows, ERROR], reports[rows, DEVIATION]
+                known = deviation < 2 * self.hyperparameters.noise_std
+                kept = ~(known & (np.abs(error) > FAULT * deviation)).any(axis=1) | (seen < STRETCH**2)
+            tuner.offer(X[rows][kept], Y[rows][kept])
+            if tuner.reservoir.seen == seen + room:
+                self._move_targets(tuner.reservoir)
+                if fitted := tuner.advance(self.hyperparameters):
+                    self._replay(fitted, tuner.reservoir, tuner.trusted())
+
+    def _move_targets(self, reservoir: Reservoir) -> None:
+        """While the model adapts, stored targets move with its mean. Else a refit would undo the adapting."""
+        counters, weights = self.watch.counters, self.posterior.weights
+        if counters[LAST_WIDENED] and counters[SEEN] - counters[LAST_WIDENED] < SETTLING:
+            movement = self._rounded.variant(weights - self._anchor, np.zeros(self.output_dim))
+            older = reservoir.arrivals < self._anchored
+            reservoir.Y[:] += self._rounded.mean(movement, reservoir.X) * older[:, None]
+        self._anchor[:], self._anchored = weights, reservoir.seen
+
+    def _replay(self, fitted: Hyperparameters, reservoir: Reservoir, chosen: np.ndarray) -> None:
+        self._adopt(fitted)
+        self._learn_exactly(reservoir.X[chosen], reservoir.Y[chosen])
+        self._anchor[:], self._anchored = self.posterior.weights, reservoir.seen
+
+    def _learn_batch(self, X: np.ndarray, Y: np.ndarray) -> None:
+        """A batch that is much of the data so far sets the hyperparameters before it is learned."""
+        tuner = self._tuner
+        if tuner is not None:
+            seen = tuner.reservoir.seen
+            if len(X) < GROWTH * seen:
+                self._stream(X, Y)
+                return
+            tuner.offer_batch(X, Y)
+            if fitted := tuner.refit(self.hyperparameters):
+                self._replay(fitted, tuner.reservoir, tuner.reservoir.arrivals < seen)
+        self._learn_exactly(X, Y)
+
+    def _learn_exactly(self, X: np.ndarray, Y: np.ndarray) -> None:
+        if len(X) < len(self.basis.prior):
+            learn_rows(self.basis, self.posterior, X, Y, 1.0, np.empty((len(X), 2, self.output_dim)))
+            return
+        with one_thread():
+            learn_block(self.basis, self.posterior, X, Y)
 
     def predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         X = self.check_inputs(X)
         mean, variance = np.empty((len(X), self.output_dim)), np.empty((len(X), self.output_dim))
-        write_predictions(self._basis, self._posterior, X, mean, variance)
+        write_predictions(self.basis, self.posterior, X, mean, variance)
         return mean, variance
+
+    def mean(self, X: ArrayLike) -> np.ndarray:
+        return self._apply(self.posterior.weights, X) + self.posterior.outputs[OFFSET]
+
+    def linearize(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        slopes = np.empty((self.output_dim, self.input_dim, len(self.basis.prior)))
+        for o, i in np.ndindex(slopes.shape[:2]):
+            write_slope_weights(self.basis.frequencies, self.posterior.weights[o], i, slopes[o, i])
+        jacobian = self._apply(slopes.reshape(-1, slopes.shape[2]), X).reshape(-1, *slopes.shape[:2])
+        return self.mean(X), jacobian * self.basis.inverse_length
+
+    def _apply(self, weights: np.ndarray, X: ArrayLike) -> np.ndarray:
+        return np.concatenate(
+            [block @ weights.T for _, block in feature_blocks(self.basis, self.check_inputs(X))]
+        )
 
     @property
     def noise_variance(self) -> np.ndarray:
-        return self._posterior.outputs[NOISE].copy()
+        return self.posterior.outputs[NOISE].copy()
 
     @property
     def output_scale(self) -> np.ndarray:
-        return self._posterior.outputs[SIGNAL].copy()
+        return self.hyperparameters.signal_std.copy()
 
     @property
     def kernel(self) -> FourierKernel:
-        return self._kernel
+        return self._rounded.kernel
 
     def fast_mean(self, X: np.ndarray) -> np.ndarray:
-        mean = np.empty((len(X), self.output_dim))
-        planning.write_means(self._kernel, X, mean, _NO_JACOBIAN, self._matrix, self._product)
-        return mean
+        return self._rounded.mean(self._rounded.kernel, X)
 
     def fast_linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean, jacobian = (
-            np.empty((len(X), self.output_dim)),
-            np.empty((len(X), self.output_dim, self.input_dim)),
-        )
-        planning.write_means(self._kernel, X, mean, jacobian, self._matrix, self._product)
-        return mean, jacobian
+        return self._rounded.linearize(self._rounded.kernel, X)
 
     def uncertainty(self, X: np.ndarray) -> np.ndarray:
-        return self._uncertainty(X, _NO_GRADIENT)
+        return self._rounded.uncertainty(X, np.empty((0, 0)))
 
     def uncertainty_gradient(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gradient = np.empty(X.shape)
-        return self._uncertainty(X, gradient), gradient
-
-    def _uncertainty(self, X: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        if self._stale:
-            planning.round_covariance(self._posterior.covariances, self._shares, self._rounded)
-            self._stale = False
-        value = np.empty(len(X))
-        planning.write_uncertainty(self._kernel, self._rounded, X, value, gradient, self._product)
-        return value
+        return self._rounded.uncertainty(X, gradient), gradient
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
-        posterior, prior = self._posterior, self._basis.prior
-        normal = rng.standard_normal((count, *posterior.weights.shape))
+        posterior = self.posterior
+        spread = rng.standard_normal((whole_number("count", count), *posterior.weights.shape))
         with one_thread():
             for group, covariance in enumerate(posterior.covariances):
-                factor = np.linalg.cholesky(tiles.unpack(covariance) + np.diag(1e-10 * prior + 1e-30))
-                normal[:, posterior.group == group] = normal[:, posterior.group == group] @ factor.T
-        weights = (posterior.weights + normal * posterior.outputs[SIGNAL, :, None]).astype(np.float32)
-        return _FourierDraws(self, weights)
+                root, members = tiles.square_root(covariance), posterior.group == group
+                spread[:, members] = np.tensordot(spread[:, members, : root.shape[1]], root, (2, 1))
+        return RoundedDraws(self._rounded, posterior.weights + spread * self.output_scale[:, None])
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | self._settings
+        names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer")
+        return super().settings() | self.given.settings() | {name: getattr(self, name) for name in names}
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self._posterior, name) for name in ("weights", "covariances", "outputs")}
+        posterior = {name: getattr(self.posterior, name) for name in ("weights", "covariances", "outputs")}
+        return (
+            posterior | self.watch._asdict() | {"frequencies": self.basis.frequencies, "anchor": self._anchor}
+        )
 
     def state(self) -> dict[str, Any]:
-        return {name: array.copy() for name, array in self._arrays().items()}
+        return {
+            "hyperparameters": [values.copy() for values in self.hyperparameters],
+            "arrays": {name: array.copy() for name, array in self._arrays().items()},
+            "anchored": self._anchored,
+            "tuner": self._tuner and self._tuner.state(),
+            "last": self.last and list(self.last),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        copy_into(self._arrays(), state)
-        self._kernel.weights[:], self._stale = self._posterior.weights, True
-
-
-class _FourierDraws:
-    def __init__(self, model: SRFGP, weights: np.ndarray) -> None:
-        self.kernels = [model.kernel._replace(weights=draw) for draw in weights]
-        self.scratch, self.outputs = (model._matrix, model._product), model.output_dim
-
-    def mean(self, X: np.ndarray) -> np.ndarray:
-        mean = np.empty((*X.shape[:2], self.outputs))
-        for draw, rows, out in zip(self.kernels, np.ascontiguousarray(X), mean, strict=True):
-            planning.write_means(draw, rows, out, _NO_JACOBIAN, *self.scratch)
-        return mean
-
-    def linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean, jacobian = (
-            np.empty((*X.shape[:2], self.outputs)),
-            np.empty((*X.shape[:2], self.outputs, X.shape[2])),
-        )
-        for draw, rows, out, slopes in zip(
-            self.kernels, np.ascontiguousarray(X), mean, jacobian, strict=True
-        ):
-            planning.write_means(draw, rows, out, slopes, *self.scratch)
-        return mean, jacobian
+        self._adopt(Hyperparameters(*map(np.array, state["hyperparameters"])))
+        copy_into(self._arrays(), state["arrays"])
+        self._rounded = RoundedCopy(self.basis, self.posterior)
+        self._anchored, self.changes = state["anchored"], int(self.watch.counters[CHANGES])
+        self.last = state["last"] and Surprise(*state["last"])
+        if state["tuner"] is None:
+            self._tuner = None
+        elif self._tuner is not None:
+            self._tuner.restore(state["tuner"])

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.features import write_slope_weights
+from srfgp.agents.models.features import TURN, write_slope_weights
 from srfgp.agents.models.simd import WIDE, element, load, nearest_integer, store, total, zeros
 from srfgp.agents.models.tiles import AREA, TILE, tile_index
 from srfgp.support.jit import formula, hot, kernel
 
-TURN = 2 * np.pi
 ROWS = 4  # matrix rows that a product advances together
 VARIANCE_FLOOR = 2e-8  # of the signal's variance: what rounding the covariance to float32 can cost
 
@@ -101,7 +100,7 @@ def _fill_block(model: FourierKernel, X: np.ndarray, first: int) -> int:
 def _accumulate(
     sums: Any, matrix: np.ndarray, at: int, down: int, across: int, block: np.ndarray, first: int, count: int
 ) -> Any:
-    """Add ROWS rows of a matrix, which start `at` and have the given strides, times `count` rows of `block`."""
+    """Add ROWS rows of a matrix, from `at` on with the given strides, times `count` rows of `block`."""
     a, b, c, d = sums
     for j in range(count):
         lanes = load(block, (first + j) * WIDE, WIDE)

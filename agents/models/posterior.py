@@ -4,27 +4,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.features import Basis, write_features
+from srfgp.agents.models import tiles
+from srfgp.agents.models.features import Basis, feature_blocks, write_features
+from srfgp.agents.models.simd import aligned_zeros
 from srfgp.agents.models.tiles import AREA, add_outer, add_scaled, dot, multiply
 from srfgp.support.jit import formula, hot
 
 MIN_RATIO = 1e-12  # least noise variance over signal variance: below it rounding can spoil the covariance
 MIN_VARIANCE = 1e-16  # of the signal's variance: the least that float64 can tell from zero
 
-# Rows of Posterior.work.
-FEATURES, SPARE, GAIN = range(3)
-# Rows of Posterior.outputs: the prior's mean and deviation, the noise's variance, and the last sample's
-# prediction error and predictive deviation.
-OFFSET, SIGNAL, NOISE, ERROR, DEVIATION = range(5)
+FEATURES, DIRECTION, SPARE, GAIN = range(4)  # rows of Posterior.work; the gains take one row per group
+OFFSET, SIGNAL, NOISE = range(3)  # rows of Posterior.outputs: prior mean, prior deviation, noise variance
+ERROR, DEVIATION = range(2)  # rows of a sample's report, (2, out)
 
 
 class Posterior(NamedTuple):
     weights: np.ndarray  # (out, features), in the outputs' units
     covariances: np.ndarray  # (groups, tiles, TILE, TILE), for a signal of deviation 1
     group: np.ndarray  # (out,), which covariance each output uses
-    outputs: np.ndarray  # (5, out)
+    outputs: np.ndarray  # (3, out)
     work: np.ndarray  # (GAIN + groups, features) scratch
     partial: np.ndarray  # (AREA + groups,) scratch: for products, then each group's variance
+
+
+def make_prior(basis: Basis, outputs: np.ndarray, group: np.ndarray) -> Posterior:
+    size, groups = len(basis.prior), group.max() + 1
+    covariance = tiles.pack(np.diag(basis.prior))
+    covariances = aligned_zeros((groups, *covariance.shape))
+    covariances[:] = covariance
+    work, partial = aligned_zeros((GAIN + groups, size)), aligned_zeros((AREA + groups,))
+    return Posterior(aligned_zeros((len(group), size)), covariances, group, outputs, work, partial)
 
 
 @hot
@@ -51,6 +60,64 @@ def variance_seen(posterior: Posterior, o: int) -> float:
 
 
 @hot
+def compare(basis: Basis, posterior: Posterior, x: np.ndarray, y: np.ndarray, report: np.ndarray) -> None:
+    """Look at `x`, and report how `y` differs from the prediction."""
+    look(basis, posterior, x)
+    for o in range(len(y)):
+        report[ERROR, o] = y[o] - mean_seen(posterior, o)
+        report[DEVIATION, o] = np.sqrt(variance_seen(posterior, o) + posterior.outputs[NOISE, o])
+
+
+@hot
+def absorb(posterior: Posterior, report: np.ndarray, update_scale: float, limit: float) -> None:
+    """Learn the sample last compared. Beyond `limit` deviations, its weight falls as its error squared."""
+    for group in range(len(posterior.covariances)):
+        log_ratio, members, excess = 0.0, 0, 1.0
+        for o in range(len(posterior.group)):
+            if posterior.group[o] == group:
+                ratio = posterior.outputs[NOISE, o] / posterior.outputs[SIGNAL, o] ** 2
+                log_ratio, members = log_ratio + np.log(max(ratio, MIN_RATIO)), members + 1
+                excess = max(excess, abs(report[ERROR, o]) / report[DEVIATION, o] / limit)
+        gain = posterior.work[GAIN + group]
+        step = update_scale / (posterior.partial[AREA + group] + np.exp(log_ratio / members)) / excess**2
+        for o in range(len(posterior.group)):
+            if posterior.group[o] == group:
+                add_scaled(posterior.weights[o], gain, step * report[ERROR, o])
+        add_outer(posterior.covariances[group], gain, -step)
+
+
+@hot
+def learn_rows(
+    basis: Basis, posterior: Posterior, X: np.ndarray, Y: np.ndarray, update_scale: float, reports: np.ndarray
+) -> None:
+    for row in range(len(X)):
+        compare(basis, posterior, X[row], Y[row], reports[row])
+        absorb(posterior, reports[row], update_scale, np.inf)
+
+
+def learn_block(basis: Basis, posterior: Posterior, X: np.ndarray, Y: np.ndarray) -> None:
+    """Exact Bayes for many rows at once: with P = L Lᵀ, the new P is L (I + LᵀΦᵀΦL / ratio)⁻¹ Lᵀ."""
+    from scipy.linalg import solve_triangular
+
+    gram, pull = np.zeros((len(basis.prior),) * 2), np.zeros(posterior.weights.shape)
+    for rows, features in feature_blocks(basis, X):
+        gram += features.T @ features
+        pull += (Y[rows] - posterior.outputs[OFFSET] - features @ posterior.weights.T).T @ features
+    ratios = posterior.outputs[NOISE] / posterior.outputs[SIGNAL] ** 2
+    for group, covariance in enumerate(posterior.covariances):
+        members = posterior.group == group
+        ratio = max(ratios[members][0], MIN_RATIO)
+        root = tiles.square_root(covariance)
+        inner = root.T @ gram @ root / ratio
+        inner[np.diag_indices_from(inner)] += 1 + max(
+            1e-15 * np.trace(inner) - 0.5, 0
+        )  # if rounding needs more
+        half = solve_triangular(np.linalg.cholesky(inner), root.T, lower=True, check_finite=False)
+        covariance[:] = tiles.pack(half.T @ half)
+        posterior.weights[members] += pull[members] @ half.T @ half / ratio
+
+
+@hot
 def write_predictions(
     basis: Basis, posterior: Posterior, X: np.ndarray, mean: np.ndarray, variance: np.ndarray
 ) -> None:
@@ -58,25 +125,3 @@ def write_predictions(
         look(basis, posterior, X[row])
         for o in range(len(posterior.group)):
             mean[row, o], variance[row, o] = mean_seen(posterior, o), variance_seen(posterior, o)
-
-
-@hot
-def learn_rows(
-    basis: Basis, posterior: Posterior, X: np.ndarray, Y: np.ndarray, update_scale: float, rounded: np.ndarray
-) -> None:
-    outputs = posterior.outputs
-    for row in range(len(X)):
-        look(basis, posterior, X[row])
-        for group in range(len(posterior.covariances)):
-            gain, step = posterior.work[GAIN + group], 0.0
-            for o in range(len(posterior.group)):
-                if posterior.group[o] == group:
-                    outputs[ERROR, o] = Y[row, o] - mean_seen(posterior, o)
-                    outputs[DEVIATION, o] = np.sqrt(variance_seen(posterior, o) + outputs[NOISE, o])
-                    ratio = max(outputs[NOISE, o] / outputs[SIGNAL, o] ** 2, MIN_RATIO)
-                    step = update_scale / (posterior.partial[AREA + group] + ratio)
-                    add_scaled(posterior.weights[o], gain, step * outputs[ERROR, o])
-            add_outer(posterior.covariances[group], gain, -step)
-    for o in range(len(rounded)):
-        for k in range(rounded.shape[1]):
-            rounded[o, k] = posterior.weights[o, k]

@@ -74,6 +74,23 @@ def add_outer(tiles: np.ndarray, vector: np.ndarray, factor: float) -> None:
                 at += TILE
 
 
+@hot
+def blend_with_diagonal(tiles: np.ndarray, diagonal: np.ndarray, share: float) -> None:
+    """matrix = (1 - share) * matrix + share * diag(diagonal)."""
+    for at in range(0, tiles.size, TILE):
+        store(tiles, at, load(tiles, at, TILE) * (1 - share))
+    for k in range(len(diagonal)):
+        tiles[tile_index(k // TILE, k // TILE), k % TILE, k % TILE] += share * diagonal[k]
+
+
+def square_root(tiles: np.ndarray) -> np.ndarray:
+    """A factor L, (size, rank), with L Lᵀ equal to a matrix that may be singular."""
+    from scipy.linalg.lapack import dpstrf
+
+    factor, pivots, rank, _ = dpstrf(unpack(tiles).T, tol=1e-18, lower=True, overwrite_a=True)
+    return np.tril(factor[:, :rank])[np.argsort(pivots)]
+
+
 @formula
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     """Of two vectors whose length is a multiple of TILE."""

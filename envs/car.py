@@ -1,0 +1,245 @@
+"""The dynamic single-track car: its figures and its equations.
+
+The equations use NumPy ufuncs only, so Numba compiles them, NumPy broadcasts them and CasADi traces them.
+Body axes point forward (x) and left (y), and angles grow to the left.
+"""
+
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srfgp.support.jit import formula
+
+GRAVITY = 9.81  # m/s²
+DT = 0.05  # s, one control step
+SUBSTEPS = 2  # of fourth-order Runge-Kutta in a control step
+TYRE_SHAPE = 1.4  # C in sin(C atan(B slip))
+LENGTHWISE_SHARE = 0.95  # of an axle's friction that driving or braking can take
+STABLE_DECAY = 2.0  # the fastest decay rate times the substep; Runge-Kutta diverges past 2.78
+
+
+class Car(NamedTuple):
+    """A car's figures in SI units. The defaults are `"gt"`, so name only what differs: `Car(mass=900)`."""
+
+    mass: float = 1200.0  # kg
+    inertia: float = 1800.0  # kg m², in yaw
+    front_axle: float = 1.3  # m from the centre of mass
+    rear_axle: float = 1.4  # m from the centre of mass
+    max_steering: float = 0.45  # rad
+    max_steering_rate: float = 1.35  # rad/s
+    friction: float = 1.1  # μ
+    power: float = 150e3  # W
+    max_drive: float = 6e3  # N
+    drive_front: float = 0.4  # the front axle's share
+    max_brake: float = 10e3  # N
+    brake_front: float = 0.65  # the front axle's share
+    drag: float = 0.45  # N per (m/s)²
+    front_stiffness: float = 10.0  # B, 1/rad
+    rear_stiffness: float = 12.0  # B, 1/rad
+    front_grip: float = 1.0  # k, multiplies μ sideways
+    rear_grip: float = 1.08  # k, multiplies μ sideways
+    length: float = 4.5  # m, of the body
+    width: float = 1.9  # m, of the body
+    steering_gain: float = 1.0  # the wheels turn by gain × steering + offset
+    steering_offset: float = 0.0  # rad
+
+    @property
+    def top_speed(self) -> float:
+        """Where drag equals the engine's force, m/s."""
+        return min((self.power / self.drag) ** (1 / 3), math.sqrt(self.max_drive / self.drag))
+
+    @property
+    def scale(self) -> float:
+        """Size against `"gt"`, by the body or the turning circle, whichever needs more room."""
+        gt = Car()
+        return max(self.width / gt.width, self.turning_radius / gt.turning_radius)
+
+    @property
+    def turning_radius(self) -> float:
+        """At walking pace and full lock, m."""
+        return (self.front_axle + self.rear_axle) / math.tan(self.max_steering)
+
+
+CARS = {
+    "gt": Car(),
+    # The parameters of f1tenth_gym. Its tyres are linear, so B is their slope over C. It limits speed
+    # to 20 m/s by rule, and drag does that here.
+    "f1tenth": Car(
+        mass=3.74,
+        inertia=0.04712,
+        front_axle=0.15875,
+        rear_axle=0.17145,
+        max_steering=0.4189,
+        max_steering_rate=3.2,
+        friction=1.0489,
+        power=3.74 * 9.51 * 7.319,
+        max_drive=3.74 * 9.51,
+        drive_front=0.5,
+        max_brake=3.74 * 9.51,
+        brake_front=0.5,
+        drag=3.74 * 9.51 * 7.319 / 20.0**3,
+        front_stiffness=4.718 / TYRE_SHAPE,
+        rear_stiffness=5.4562 / TYRE_SHAPE,
+        rear_grip=1.0,
+        length=0.58,
+        width=0.31,
+    ),
+}
+
+_RANGES = {
+    "drive_front": (0.0, 1.0),
+    "brake_front": (0.0, 1.0),
+    "max_steering": (0.01, 1.5),
+    "steering_offset": (-1.0, 1.0),
+    "front_grip": (LENGTHWISE_SHARE, 10.0),  # below that, braking would leave less than no grip sideways
+    "rear_grip": (LENGTHWISE_SHARE, 10.0),
+}
+
+
+def as_car(car: "str | Car") -> Car:
+    """Return the named car, or a user's own with its figures checked and made floats."""
+    if isinstance(car, str) and car in CARS:
+        return CARS[car]
+    if not isinstance(car, Car):
+        raise ValueError(f"car must be {', '.join(map(repr, CARS))} or a Car, not {car!r}")
+    for name, value in car._asdict().items():
+        if not isinstance(value, numbers.Real) or not math.isfinite(value):
+            raise ValueError(f"the car's {name} must be a finite number, not {value!r}")
+        if name in _RANGES:
+            low, high = _RANGES[name]
+            if not low <= float(value) <= high:
+                raise ValueError(f"the car's {name} must lie between {low:g} and {high:g}, not {value}")
+        elif value <= 0:
+            raise ValueError(f"the car's {name} must be positive, not {value}")
+    return Car(*map(float, car))
+
+
+@formula
+def axle_loads(car: Car) -> tuple[Any, Any]:
+    """Weight on the front and rear axles, N."""
+    per_metre = car.mass * GRAVITY / (car.front_axle + car.rear_axle)
+    return per_metre * car.rear_axle, per_metre * car.front_axle
+
+
+@formula
+def creep_speed(car: Car) -> Any:
+    """Speed, m/s, below which tyres act as dampers. True slip angles get infinitely stiff at rest."""
+    front_load, rear_load = axle_loads(car)
+    front = TYRE_SHAPE * car.front_stiffness * car.front_grip * car.friction * front_load  # N/rad
+    rear = TYRE_SHAPE * car.rear_stiffness * car.rear_grip * car.friction * rear_load
+    sideways = (front + rear) / car.mass
+    turning = (front * car.front_axle**2 + rear * car.rear_axle**2) / car.inertia
+    return np.fmax(sideways, turning) * (DT / SUBSTEPS / STABLE_DECAY)
+
+
+@formula
+def slip_angles(car: Car, vx: Any, vy: Any, yaw_rate: Any, steering: Any) -> tuple[Any, Any]:
+    """Front and rear slip, rad, positive when the tyre pushes left."""
+    wheel = car.steering_gain * steering + car.steering_offset
+    cos, sin = np.cos(wheel), np.sin(wheel)
+    front_vy = vy + car.front_axle * yaw_rate
+    creep = creep_speed(car)
+    front = _slip(vx * cos + front_vy * sin, front_vy * cos - vx * sin, creep)
+    return front, _slip(vx, vy - car.rear_axle * yaw_rate, creep)
+
+
+@formula
+def _slip(rolling: Any, sliding: Any, creep: Any) -> Any:
+    return -np.arctan(sliding / np.sqrt(np.sqrt(rolling**4 + creep**4)))
+
+
+@formula
+def pedal_forces(car: Car, vx: Any, pedal: Any) -> tuple[Any, Any]:
+    """Drive and brake forces asked of the tyres, N. Brakes fade at rest, so they never reverse the car."""
+    drive = np.fmax(pedal, 0.0) * car.power / np.fmax(vx, car.power / car.max_drive)
+    fade_speed = car.max_brake / car.mass * (DT / SUBSTEPS)
+    return drive, np.fmax(-pedal, 0.0) * car.max_brake * vx / np.sqrt(vx * vx + fade_speed * fade_speed)
+
+
+@formula
+def _axle_forces(asked: Any, slip: Any, friction: Any, stiffness: Any, grip: Any) -> tuple[Any, Any]:
+    """Lengthwise and sideways force, N, of an axle whose μFz is `friction`."""
+    limit = LENGTHWISE_SHARE * friction
+    lengthwise = limit * np.tanh(asked / limit)
+    left_over = np.sqrt(np.fmax((grip * friction) ** 2 - lengthwise**2, 0.0))
+    return lengthwise, left_over * np.sin(TYRE_SHAPE * np.arctan(stiffness * slip))
+
+
+@formula
+def forced_accelerations(
+    car: Car, vx: Any, vy: Any, yaw_rate: Any, steering: Any, drive: Any, brake: Any
+) -> tuple[Any, Any, Any]:
+    """`accelerations` for given drive and brake forces in N. It is smooth where the pedal has a kink."""
+    front_load, rear_load = axle_loads(car)
+    front_slip, rear_slip = slip_angles(car, vx, vy, yaw_rate, steering)
+    front_asked = car.drive_front * drive - car.brake_front * brake
+    rear_asked = drive - brake - front_asked
+    along, across = _axle_forces(
+        front_asked, front_slip, car.friction * front_load, car.front_stiffness, car.front_grip
+    )
+    rear_x, rear_y = _axle_forces(
+        rear_asked, rear_slip, car.friction * rear_load, car.rear_stiffness, car.rear_grip
+    )
+    wheel = car.steering_gain * steering + car.steering_offset
+    cos, sin = np.cos(wheel), np.sin(wheel)
+    front_x, front_y = along * cos - across * sin, along * sin + across * cos
+    drag = car.drag * np.sqrt(vx * vx + vy * vy + 1e-12)  # N per m/s; the constant keeps its slope finite
+    return (
+        (front_x + rear_x - drag * vx) / car.mass,
+        (front_y + rear_y - drag * vy) / car.mass,
+        (car.front_axle * front_y - car.rear_axle * rear_y) / car.inertia,
+    )
+
+
+@formula
+def accelerations(
+    car: Car, vx: Any, vy: Any, yaw_rate: Any, steering: Any, pedal: Any
+) -> tuple[Any, Any, Any]:
+    """Force over mass, forward and left (m/s²), and yaw acceleration (rad/s²), without Coriolis terms.
+
+    So d(vx)/dt = forward + vy yaw_rate, and d(vy)/dt = left − vx yaw_rate. `steering` is in radians.
+    """
+    drive, brake = pedal_forces(car, vx, pedal)
+    return forced_accelerations(car, vx, vy, yaw_rate, steering, drive, brake)
+
+
+@formula
+def _rates(car: Car, state: Any, steering: Any, pedal: Any) -> tuple[Any, ...]:
+    _, _, yaw, vx, vy, yaw_rate = state
+    forward, left, turning = accelerations(car, vx, vy, yaw_rate, steering, pedal)
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return (
+        vx * cos - vy * sin,
+        vx * sin + vy * cos,
+        yaw_rate,
+        forward + vy * yaw_rate,
+        left - vx * yaw_rate,
+        turning,
+    )
+
+
+@formula
+def _moved(state: Any, rates: Any, time: Any) -> tuple[Any, ...]:
+    return (
+        state[0] + time * rates[0],
+        state[1] + time * rates[1],
+        state[2] + time * rates[2],
+        state[3] + time * rates[3],
+        state[4] + time * rates[4],
+        state[5] + time * rates[5],
+    )
+
+
+@formula
+def advance(car: Car, state: Any, steering: Any, pedal: Any, dt: Any) -> tuple[Any, ...]:
+    """The tuple (x, y, yaw, vx, vy, yaw_rate) after `dt` ≤ `DT` seconds with steering (rad) and pedal held."""
+    substep = dt / SUBSTEPS
+    for _ in range(SUBSTEPS):
+        start = probe = state
+        for weight, reach in ((1 / 6, 0.5), (1 / 3, 0.5), (1 / 3, 1.0), (1 / 6, 0.0)):
+            rates = _rates(car, probe, steering, pedal)
+            state = _moved(state, rates, weight * substep)
+            probe = _moved(start, rates, reach * substep)
+    return state

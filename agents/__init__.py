@@ -1,0 +1,13 @@
+"""Agents that learn a model while they act, and plan with it."""
+
+from typing import TYPE_CHECKING
+
+from srfgp.support.imports import lazy_names
+
+if TYPE_CHECKING:
+    from srfgp.agents.callbacks import Step
+    from srfgp.agents.mpc import MPCAgent
+    from srfgp.agents.presets import SRFGPAgent
+
+__all__ = ["MPCAgent", "SRFGPAgent", "Step"]
+__getattr__ = lazy_names(__name__, {"MPCAgent": "mpc", "SRFGPAgent": "presets", "Step": "callbacks"})

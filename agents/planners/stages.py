@@ -1,0 +1,156 @@
+"""Roll a task's equations out through a model, and linearise them along the result.
+
+Notation: `x, u` are a state and a control, `X` (T + 1, nx) and `U` (T, nu) a trajectory, `z` and `y` the
+model's input and output, and `w` is `x` and `u` joined. A stage's outputs are one vector:
+
+    next state (nx) | cost | risk residual | residuals | constraints
+
+and its price is cost + ½ Σ residual² + ½ Σ hinge(constraint + margin)². The last stage has no control, so it
+has only residuals and constraints. These loops compile when the equations and the model are kernels.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srfgp.support.jit import formula, hot
+
+STEP = 1e-6  # of forward differences; the model's own Jacobian is analytic, so float32 noise stays out
+ROUNDING = 0.1  # of the hinge's corner, in units of the constraint: lets a solver see a limit coming
+COST, RISK, RESIDUALS = range(3)  # positions after the next state in a stage's outputs
+
+
+class Shaping(NamedTuple):
+    """A risk measure near one trajectory: a residual linear in the model's input, and tighter constraints."""
+
+    offset: np.ndarray  # (T,)
+    slope: np.ndarray  # (T, nz)
+    margins: np.ndarray  # (T + 1, constraints)
+
+
+class Trajectory(NamedTuple):
+    X: np.ndarray
+    U: np.ndarray
+    Z: np.ndarray  # (T, nz)
+    outputs: np.ndarray  # (T + 1, stage outputs)
+
+
+@formula
+def hinge(value: Any) -> Any:
+    """max(value, 0) with a rounded corner."""
+    return 0.5 * (value + np.sqrt(value * value + ROUNDING))
+
+
+@formula
+def _risk_residual(shaping: Shaping, t: int, z: Any) -> float:
+    residual = shaping.offset[t]
+    for i in range(len(z)):
+        residual += shaping.slope[t, i] * z[i]
+    return residual
+
+
+@formula
+def _write_step(equations: Any, risk: float, x: Any, u: Any, y: Any, out: np.ndarray) -> None:
+    after = equations.advance(x, u, y)
+    for i in range(len(after)):
+        out[i] = after[i]
+    out[len(after) + COST] = equations.cost(x, u, y, after)
+    out[len(after) + RISK] = risk
+
+
+@formula
+def _write_terms(equations: Any, x: Any, u: Any, t: int, out: np.ndarray) -> None:
+    terms = equations.residuals(x, u, t) + equations.constraints(x, t)
+    first = len(out) - len(terms)
+    for i in range(len(terms)):
+        out[first + i] = terms[i]
+
+
+@hot
+def rollout(
+    equations: Any,
+    model: Any,
+    start: np.ndarray,
+    reference: tuple[np.ndarray, np.ndarray, np.ndarray],
+    change: np.ndarray,
+    fraction: float,
+    bounds: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
+    out: Trajectory,
+) -> None:
+    """Follow `reference` (X, U, gains) from `start`, with u = U + fraction·change + gains (x − X)."""
+    X, U, gains = reference
+    y, no_control = scratch
+    for i in range(len(start)):
+        out.X[0, i] = start[i]
+    for t in range(len(U)):
+        x, u = out.X[t], out.U[t]
+        for j in range(len(u)):
+            control = U[t, j] + fraction * change[t, j]
+            for i in range(len(x)):
+                control += gains[t, j, i] * (x[i] - X[t, i])
+            u[j] = min(max(control, bounds[0, j]), bounds[1, j])
+        z = equations.inputs(x, u)
+        for i in range(len(z)):
+            out.Z[t, i] = z[i]
+        model.evaluate(out.Z[t], y)
+        _write_step(equations, 0.0, x, u, y, out.outputs[t])
+        for i in range(len(x)):
+            out.X[t + 1, i] = out.outputs[t, i]
+    for t in range(len(U) + 1):  # apart from the chain above, so that stages overlap in the processor
+        _write_terms(equations, out.X[t], out.U[t] if t < len(U) else no_control, t, out.outputs[t])
+
+
+@hot
+def price(path: Trajectory, shaping: Shaping) -> float:
+    """The total cost of a rollout. Also fills in its risk residuals."""
+    outputs, nx = path.outputs, path.X.shape[1]
+    first = outputs.shape[1] - shaping.margins.shape[1]
+    total = 0.0
+    for t in range(len(path.U)):
+        outputs[t, nx + RISK] = _risk_residual(shaping, t, path.Z[t])
+        total += outputs[t, nx + COST]
+    for t in range(len(outputs)):
+        for i in range(nx + RISK, first):
+            total += 0.5 * outputs[t, i] ** 2
+        for i in range(first, outputs.shape[1]):
+            total += 0.5 * hinge(outputs[t, i] + shaping.margins[t, i - first]) ** 2
+    return total
+
+
+@hot
+def differentiate(
+    equations: Any,
+    path: Trajectory,
+    shaping: Shaping,
+    means: np.ndarray,
+    jacobians: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
+    slopes: np.ndarray,
+) -> None:
+    """Write d(stage outputs)/dw, (T + 1, nw, stage outputs), given the model's means and Jacobians."""
+    w, y, base = scratch
+    horizon, nx = len(path.U), path.X.shape[1]
+    x, u = w[:nx], w[nx:]
+    for t in range(horizon + 1):
+        for i in range(len(w)):
+            w[i] = path.X[t, i] if i < nx else path.U[t, i - nx] if t < horizon else 0.0
+        for i in range(len(base)):
+            base[i] = 0.0
+        for j in range(-1, len(w)):  # -1 is the unperturbed point
+            out, kept = (base, w[0]) if j < 0 else (slopes[t, j], w[j])
+            if j >= 0:
+                w[j] = kept + STEP
+            if t < horizon:
+                z = equations.inputs(x, u)
+                for k in range(len(y)):
+                    value = means[t, k]
+                    for i in range(len(z)):
+                        value += jacobians[t, k, i] * (z[i] - path.Z[t, i])
+                    y[k] = value
+                _write_step(equations, _risk_residual(shaping, t, z), x, u, y, out)
+            _write_terms(equations, x, u, t, out)
+            w[max(j, 0)] = kept
+        for j in range(len(w)):
+            for i in range(len(base)):
+                slopes[t, j, i] = (slopes[t, j, i] - base[i]) * (1 / STEP)

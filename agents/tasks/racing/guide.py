@@ -1,0 +1,51 @@
+"""A cautious plan that needs geometry alone: follow the middle of the road, below the speed profile."""
+
+import numpy as np
+
+from srfgp.agents.tasks.racing.equations import (
+    DISTANCE,
+    HEADING,
+    OFFSET,
+    PEDAL,
+    STEERING,
+    STEERING_CHANGE,
+    VX,
+    VY,
+    YAW_RATE,
+    RacingEquations,
+)
+from srfgp.agents.tasks.racing.road import CURVATURE, LEFT, RIGHT, SPEED, look_up
+from srfgp.support.jit import hot
+
+PACE = 0.7  # of the speed profile, which is for a racing line and not the middle
+ACCELERATION = -6.0, 2.0  # m/s², the range that the plan asks for
+PEDAL_PER_ACCELERATION = 0.15  # s²/m
+PEDAL_PER_SPEED = 0.3  # s/m
+LOOK_AHEAD = 4.0, 0.5  # m and s, of a pure pursuit
+STEERING_LAG = 0.15  # s, by which steering leads the road
+
+
+@hot
+def write_guide(equations: RacingEquations, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray) -> None:
+    """Fill in a plan whose arrays start at zero."""
+    road, chassis = equations.road, equations.chassis
+    wheelbase = chassis.front_axle + chassis.rear_axle
+    speed, distance = max(start[VX], 0.0), start[DISTANCE]
+    for t in range(len(U)):
+        ahead = LOOK_AHEAD[0] + LOOK_AHEAD[1] * speed
+        curvature = look_up(road, distance + STEERING_LAG * speed, CURVATURE)
+        X[t, VX], X[t, DISTANCE] = speed, distance
+        X[t, YAW_RATE], X[t, STEERING] = speed * curvature, wheelbase * curvature
+        X[t, OFFSET] = 0.5 * (look_up(road, distance + ahead, LEFT) - look_up(road, distance + ahead, RIGHT))
+        target = max(PACE * look_up(road, distance + speed, SPEED), 1.5 * equations.weights.crawl)
+        acceleration = min(max(4 * (target - speed), ACCELERATION[0]), ACCELERATION[1])
+        U[t, PEDAL] = PEDAL_PER_ACCELERATION * acceleration
+        gains[t, PEDAL, VX] = -PEDAL_PER_SPEED
+        steer = gains[t, STEERING_CHANGE]
+        steer[STEERING] = -1.0
+        steer[OFFSET] = -2 * wheelbase / ahead**2
+        steer[HEADING] = -2 * wheelbase / ahead
+        steer[VY] = steer[HEADING] / (speed + LOOK_AHEAD[0])
+        steer[YAW_RATE] = -wheelbase / (speed + ahead)
+        distance += chassis.dt * speed
+        speed += chassis.dt * acceleration

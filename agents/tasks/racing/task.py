@@ -1,0 +1,143 @@
+"""Racing on a track seen through a preview, from a datasheet and nothing else."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from srfgp.agents.models import SRFGP, Model
+from srfgp.agents.planners import Plan, Problem
+from srfgp.agents.tasks.base import Task, Transition
+from srfgp.agents.tasks.racing import equations as eq
+from srfgp.agents.tasks.racing.envelope import Envelope
+from srfgp.agents.tasks.racing.guide import write_guide
+from srfgp.agents.tasks.racing.road import SPACING, Limits, build_road
+from srfgp.agents.tasks.racing.tuning import WHEELBASE, Tuning
+from srfgp.envs.datasheet import HEAD_SIZE, Datasheet
+
+DITHER = np.array([0.5, 0.4])  # share of each control's range
+DITHER_RATES = np.array([1.7, 1.1])  # rad per step; unrelated, so that the two effects can be told apart
+
+
+class RacingTask(Task):
+    """Gain distance along the centre line, within the edges, the tyres' slip and a speed profile.
+
+    speed_limits: False applies the speed profile at the horizon's end only, which is faster to crash.
+    tuning: new values for any fields of `Tuning` or `Weights`, by name.
+    """
+
+    input_dim, output_dim = 5, 3
+    term_names = eq.RESIDUAL_NAMES + eq.CONSTRAINT_NAMES
+
+    def __init__(self, env: Any, speed_limits: bool = True, tuning: dict[str, Any] | None = None) -> None:
+        if not env.has_wrapper_attr("datasheet"):
+            raise ValueError("the racing task needs an env with a datasheet, such as RandomTrack-v0")
+        sheet: Datasheet = env.get_wrapper_attr("datasheet")
+        if env.observation_space.shape != (sheet.observation_size,):
+            raise ValueError("the racing task needs the observation that the datasheet describes, unwrapped")
+        self.datasheet, self.speed_limits, self._changes = sheet, speed_limits, dict(tuning or {})
+        self.tuning = Tuning.changed(self._changes)
+        self.horizon, self.risk_weight = self.tuning.horizon, self.tuning.risk_weight
+        # Froude scaling: lengths shrink with the car, speeds and times with its root, and forces per kg stay.
+        self.length_unit = length = (sheet.front_axle + sheet.rear_axle) / WHEELBASE
+        root = math.sqrt(length)
+        self.units = np.array([root, root, 1 / root, 1.0, length, 1.0])  # of the observation's head
+        self.chassis = eq.Chassis(
+            sheet.dt / root, sheet.front_axle / length, sheet.rear_axle / length, float(sheet.max_steering)
+        )
+        self.high = np.array([sheet.max_steering_rate * sheet.dt, 1.0])
+        self.low = -self.high
+        self._weights = self.tuning.weights._replace(**{} if speed_limits else {"speed_allowance": 100.0})
+        edges = np.array(sheet.preview_edges) / length
+        rows = np.arange(0, edges[-1], SPACING)
+        self._places = np.interp(rows, (edges[1:] + edges[:-1]) / 2, np.arange(sheet.segments)) * (1 - 1e-9)
+        self._preview = slice(sheet.curvature.start, sheet.right_width.stop)
+        self._pending = sheet.pending_actions
+        self.envelope = Envelope(self.chassis, sheet.top_speed / root, self.tuning)
+
+    def pose(self, observation: np.ndarray, model: Model, horizon: int, exploring: bool) -> tuple[Any, np.ndarray]:
+        envelope = self.envelope
+        limits = Limits(*envelope.profile_limits(), self.tuning.width_share)
+        road = build_road(observation[self._preview].reshape(3, -1), self._places, self.length_unit, limits)
+        equations = eq.RacingEquations(road, self.chassis, self._weights, horizon, *envelope.plan_limits())
+        start = np.zeros(eq.LAST_PEDAL + 1)
+        np.divide(observation[:HEAD_SIZE], self.units, out=start[:HEAD_SIZE])
+        if self.datasheet.action_delay:  # plan from where the actions already sent will take the car
+            for action in observation[self._pending].reshape(-1, 2):
+                control = self._control(start[eq.STEERING], action)
+                forces = model.fast_mean(np.array([equations.inputs(start, control)]))[0]
+                start = np.array(equations.advance(start, control, forces))
+        return equations, start
+
+    def _control(self, steering: float, action: Any) -> tuple[float, float]:
+        change, most = action[0] * self.chassis.max_steering - steering, self.high[eq.STEERING_CHANGE]
+        return min(max(change, -most), most), action[1]
+
+    def action(self, start: np.ndarray, control: np.ndarray) -> np.ndarray:
+        steering = (start[eq.STEERING] + control[eq.STEERING_CHANGE]) / self.chassis.max_steering
+        return np.array([steering, control[eq.PEDAL]])
+
+    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
+        before = (transition.observation[:HEAD_SIZE] / self.units).tolist()
+        after = (transition.next_observation[:HEAD_SIZE] / self.units).tolist()
+        action = transition.observation[self._pending] if self.datasheet.action_delay else transition.action
+        steering = after[eq.STEERING]
+        z = before[eq.VX], *eq.slips(self.chassis, before, steering), steering, action[1]
+        return np.array(z), np.array(eq.accelerations(self.chassis.dt, before, after))
+
+    def observe(self, transition: Transition, model: Model) -> None:
+        self.envelope.observe(transition.observation[:HEAD_SIZE] / self.units, model)
+
+    def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
+        plan = Plan.open_loop(np.zeros((horizon + 1, len(start))), np.zeros((horizon, 2)))
+        write_guide(equations, start, plan.X, plan.U, plan.gains)
+        return plan
+
+    def carry(self, plan: Plan, start: np.ndarray) -> None:
+        start[eq.LAST_PEDAL] = plan.X[0, eq.LAST_PEDAL]
+        plan.X[:, eq.DISTANCE] += start[eq.DISTANCE] - plan.X[0, eq.DISTANCE]
+
+    def override(self, problem: Problem) -> np.ndarray | None:
+        """Follow the guide while the model is empty, and whenever the car has all but stopped."""
+        steps = self.envelope.steps
+        unlearned = steps < self.tuning.dither_steps
+        if not unlearned and problem.start[eq.VX] > 0.5 * self._weights.crawl:
+            return None
+        control = problem.safe_control()
+        if unlearned and problem.exploring:
+            control += DITHER * self.high * np.cos(DITHER_RATES * steps)
+        return np.clip(control, self.low, self.high)
+
+    def show(self, env: Any, problem: Problem, plan: Plan) -> None:
+        if env.render_mode is None:
+            return
+        # Errors of the model persist along a plan, so they add up: twice, from acceleration to position.
+        variance = problem.model.predict(problem.rollout(plan).Z)[1][:, eq.SIDEWAYS]
+        spread = np.append(0.0, np.sqrt(variance).cumsum().cumsum() * self.chassis.dt**2)
+        lengths = plan.X[:, eq.DISTANCE], plan.X[:, eq.OFFSET], spread
+        env.get_wrapper_attr("show_plan")(*(self.length_unit * length for length in lengths))
+
+    def default_model(self, seed: int) -> Model:
+        tuning = self.tuning
+        return SRFGP(
+            self.input_dim,
+            self.output_dim,
+            tuning.n_features,
+            tuning.length_scale,
+            tuning.signal_std,
+            tuning.noise_std,
+            seed,
+            linear=tuning.linear,
+            adapt=True,
+        )
+
+    def settings(self) -> dict[str, Any]:
+        return {"speed_limits": self.speed_limits, "tuning": self._changes}
+
+    def state(self) -> dict[str, Any]:
+        return {"chassis": self.chassis, "envelope": self.envelope.state()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if not np.allclose(state["chassis"], self.chassis):
+            raise ValueError("it learned a car with another time step, axles or steering than this env's")
+        self.envelope.restore(state["envelope"])

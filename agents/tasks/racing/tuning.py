@@ -1,0 +1,63 @@
+"""The racing task's constants.
+
+Lengths and speeds are those of a full-size car. The task works in units of the wheelbase and of gravity, in
+which a model car is the same problem, so one tuning serves every car. A `_scale` is the excess that costs as
+much as half a metre of progress at one stage.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+WHEELBASE = 2.7  # m, of the car that the figures below describe
+
+
+class Weights(NamedTuple):
+    """The part of the tuning that the compiled equations read."""
+
+    near_margin: float = 0.35  # m from the edges at the first stage
+    far_margin: float = 0.8  # m at the last, where predictions are worse
+    edge_scale: float = 0.15  # m
+    slip_scale: float = 0.02  # rad
+    steering_scale: float = 0.02  # rad
+    speed_scale: float = 1.0  # m/s
+    steering_change_scale: float = 0.08  # rad per step at rest; it narrows with speed
+    pedal_change_scale: float = 1.5  # per step
+    speed_allowance: float = 1.1  # times the speed profile, before the last stage
+    crawl: float = 4.0  # m/s; the car cannot reverse, so it must not stop
+    end_course_scale: float = 2.0  # m/s across the track at the last stage
+    end_turn_scale: float = 6.0  # m/s² of cornering that the road there does not ask for
+    end_speed_value: float = 0.5  # m per m/s: speed at the last stage is progress beyond the horizon
+
+
+@dataclass(frozen=True)
+class Tuning:
+    weights: Weights = Weights()
+    horizon: int = 50  # steps
+    risk_weight: float = 2.0  # m per stage, at the prior's uncertainty
+    front_slip: float = 0.14  # rad; past these a tyre gains little and a spin is near
+    rear_slip: float = 0.09  # rad
+    # The speed profile
+    width_share: float = 0.6  # of the track's width that a racing line can use to open a corner
+    cornering_share: float = 0.9  # of the grip
+    braking_share: float = 0.8  # of full braking
+    first_grip: float = 6.0  # m/s², until the model knows better
+    confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
+    probe_every: int = 4  # steps between asking the model for the car's limits
+    # The first seconds
+    dither_steps: int = 12  # steered by the cautious guess, while the model has nothing to plan with
+    first_cap: float = 10.0  # m/s
+    cap_rise: float = 6.0  # m/s²
+    # The model
+    n_features: int = 256
+    length_scale: tuple[float, ...] = (25.0, 0.12, 0.1, 0.5, 1.0)  # m/s, rad, rad, rad, pedal
+    signal_std: float = 6.0  # m/s²
+    noise_std: float = 0.15  # m/s²
+    linear: bool = True
+
+    @classmethod
+    def changed(cls, changes: dict[str, Any]) -> "Tuning":
+        names = [field.name for field in fields(cls)[1:]] + list(Weights._fields)
+        if unknown := sorted(set(changes) - set(names)):
+            raise ValueError(f"unknown tuning {', '.join(unknown)}; choose from {', '.join(names)}")
+        weights = {name: float(value) for name, value in changes.items() if name in Weights._fields}
+        return cls(Weights(**weights), **{name: changes[name] for name in changes if name not in weights})

@@ -122,11 +122,15 @@ class MPCAgent:
         if terminated:
             self.reset()
 
-    def warm(self, observations: Any, actions: Any, rewards: Any, next_observations: Any, terminated: Any) -> Self:
+    def warm(
+        self, observations: Any, actions: Any, rewards: Any, next_observations: Any, terminated: Any
+    ) -> Self:
         """Learn from rows of recorded transitions, in order, or from none of them if one is refused."""
         columns = observations, actions, rewards, next_observations, terminated
         if len(set(map(len, columns))) != 1:
-            raise ValueError(f"each argument needs one row per transition, not {list(map(len, columns))} rows")
+            raise ValueError(
+                f"each argument needs one row per transition, not {list(map(len, columns))} rows"
+            )
         for number, row in enumerate(zip(*columns, strict=True)):
             try:
                 self.spaces.transition(*row)

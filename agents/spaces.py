@@ -56,9 +56,13 @@ class Spaces:
             return self.action(rng.uniform(space.low, space.high))
         return self.action(space.start + rng.integers(space.n))
 
-    def transition(self, observation: Any, action: Any, reward: Any, following: Any, ended: Any) -> Transition:
+    def transition(
+        self, observation: Any, action: Any, reward: Any, following: Any, ended: Any
+    ) -> Transition:
         if np.ndim(reward) or np.ndim(ended) or not math.isfinite(reward):
-            raise ValueError(f"reward must be one finite number and terminated one flag, not {reward}, {ended}")
+            raise ValueError(
+                f"reward must be one finite number and terminated one flag, not {reward}, {ended}"
+            )
         return Transition(
             self.observations(observation),
             self.action(action),

@@ -21,7 +21,9 @@ class OracleTask(RacingTask):
         super().__init__(env, tuning=TUNING | (tuning or {}))
         self._probed = None
 
-    def pose(self, observation: np.ndarray, model: Any, horizon: int, exploring: bool) -> tuple[Any, np.ndarray]:
+    def pose(
+        self, observation: np.ndarray, model: Any, horizon: int, exploring: bool
+    ) -> tuple[Any, np.ndarray]:
         if model.refresh() != self._probed:
             self._probed = model.kernel.car
             self.envelope.settle(model)

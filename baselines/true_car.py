@@ -22,7 +22,9 @@ class TrueKernel(NamedTuple):
     def evaluate(self, z: np.ndarray, y: np.ndarray) -> None:
         unit, dt = self.unit, self.chassis.dt
         before = vx, vy, yaw_rate = velocities(self.chassis, z)
-        state = advance(self.car, (0.0, 0.0, 0.0, vx * unit, vy * unit, yaw_rate / unit), z[3], z[4], dt * unit)
+        state = advance(
+            self.car, (0.0, 0.0, 0.0, vx * unit, vy * unit, yaw_rate / unit), z[3], z[4], dt * unit
+        )
         y[0], y[1], y[2] = accelerations(dt, before, (state[3] / unit, state[4] / unit, state[5] * unit))
 
 

@@ -57,7 +57,9 @@ class ILQR(Planner):
         gains, change = np.empty_like(plan.gains), np.empty_like(plan.U)
         for _ in range(iterations):
             expansion, dampings = problem.expand(path, shaping), damping * problem.stiffness
-            backward(problem.sizes, path.U, problem.bounds, dampings, expansion, problem.workspace, change, gains)
+            backward(
+                problem.sizes, path.U, problem.bounds, dampings, expansion, problem.workspace, change, gains
+            )
             reference, fall = Plan(path.X, path.U, gains), 0.0
             for fraction in FRACTIONS:
                 trial = problem.rollout(reference, change, fraction)

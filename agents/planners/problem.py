@@ -80,7 +80,9 @@ class Problem:
     def linearize(self, path: Trajectory, shaping: Shaping) -> np.ndarray:
         """d(stage outputs)/d(x, u) along `path`, (T + 1, nx + nu, stage outputs)."""
         means, jacobians = self.model.fast_linearize(path.Z)
-        stages.differentiate(self.equations, path, shaping, means, jacobians, self._slope_scratch, self._slopes)
+        stages.differentiate(
+            self.equations, path, shaping, means, jacobians, self._slope_scratch, self._slopes
+        )
         return self._slopes
 
     def expand(self, path: Trajectory, shaping: Shaping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -60,7 +60,9 @@ class Task(ABC):
     term_names: Sequence[str] = ()  # of the residuals and then the constraints, for diagnostics
 
     @abstractmethod
-    def pose(self, observation: np.ndarray, model: Model, horizon: int, exploring: bool) -> tuple[Any, np.ndarray]:
+    def pose(
+        self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
+    ) -> tuple[Any, np.ndarray]:
         """This step's `Equations` and the state to plan from. It changes nothing."""
 
     @abstractmethod
@@ -77,7 +79,9 @@ class Task(ABC):
     def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
         """A safe plan that needs no model: it starts a cold solve, and stands in for a failed one."""
         rest = np.clip(0.0, self.low, self.high)
-        return Plan.open_loop(np.tile(start, (horizon + 1, 1)), np.tile(rest, (horizon, 1)).astype(np.float64))
+        return Plan.open_loop(
+            np.tile(start, (horizon + 1, 1)), np.tile(rest, (horizon, 1)).astype(np.float64)
+        )
 
     def carry(self, plan: Plan, start: np.ndarray) -> None:  # noqa: B027
         """Move a shifted plan, in place, into this step's coordinates."""

@@ -43,7 +43,11 @@ class Envelope:
         tuning, speed = self.tuning, self.corner_speed
         front, rear = 0.85 * tuning.front_slip, 0.85 * tuning.rear_slip
         steering = min(WHEELBASE * self.cornering / speed**2 + front - rear, self.chassis.max_steering)
-        points = [[speed, front, rear, steering, 0], [speed, -front, -rear, -steering, 0], [speed, 0, 0, 0, -1]]
+        points = [
+            [speed, front, rear, steering, 0],
+            [speed, -front, -rear, -steering, 0],
+            [speed, 0, 0, 0, -1],
+        ]
         mean, variance = model.predict(np.array(points))
         left, right, self.braking = (
             self._believe(sign * mean[row, output], variance[row, output])

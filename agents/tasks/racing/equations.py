@@ -145,5 +145,7 @@ class RacingEquations(NamedTuple):
             (margin - x[OFFSET] - look_up(self.road, x[DISTANCE], RIGHT)) / weights.edge_scale,
             _beyond(front, self.front_slip, weights.slip_scale),
             _beyond(rear, self.rear_slip, weights.slip_scale),
-            _beyond(x[STEERING], self.chassis.max_steering - 2 * weights.steering_scale, weights.steering_scale),
+            _beyond(
+                x[STEERING], self.chassis.max_steering - 2 * weights.steering_scale, weights.steering_scale
+            ),
         )

@@ -26,7 +26,9 @@ STEERING_LAG = 0.15  # s, by which steering leads the road
 
 
 @hot
-def write_guide(equations: RacingEquations, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray) -> None:
+def write_guide(
+    equations: RacingEquations, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray
+) -> None:
     """Fill in a plan whose arrays start at zero."""
     road, chassis = equations.road, equations.chassis
     wheelbase = chassis.front_axle + chassis.rear_axle

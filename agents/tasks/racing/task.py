@@ -55,7 +55,9 @@ class RacingTask(Task):
         self._pending = sheet.pending_actions
         self.envelope = Envelope(self.chassis, sheet.top_speed / root, self.tuning)
 
-    def pose(self, observation: np.ndarray, model: Model, horizon: int, exploring: bool) -> tuple[Any, np.ndarray]:
+    def pose(
+        self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
+    ) -> tuple[Any, np.ndarray]:
         envelope = self.envelope
         limits = Limits(*envelope.profile_limits(), self.tuning.width_share)
         road = build_road(observation[self._preview].reshape(3, -1), self._places, self.length_unit, limits)

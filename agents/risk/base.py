@@ -1,4 +1,4 @@
-"""How a planner treats the model's uncertainty."""
+"""The risk measures that need only the mean trajectory."""
 
 import dataclasses
 from dataclasses import dataclass

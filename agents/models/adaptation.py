@@ -44,6 +44,7 @@ class Tuning(NamedTuple):
     warm_up: float = 30.0  # samples before errors say more about change than about the prior
     gain_rate: float = 0.02  # the evidence for rescaling averages about 50 samples
     gain_threshold: float = 9.0  # squared t statistic that chance rarely passes
+    gain_excitation: float = 0.3  # of the signal: smaller predictions say little about the gain
     gain_response: float = 0.01  # share of the squared gain error added to the gain's variance
     gain_memory: float = 0.005  # a drift is expected to go on for about 200 samples
     gain_batch: float = 1e-5  # gain variance is saved up to this much, since adding it costs a pass
@@ -169,7 +170,8 @@ def _weigh_errors(
         score = evidence[GAIN_SCORE, o] = keep * evidence[GAIN_SCORE, o] + z * predicted
         information = evidence[GAIN_INFORMATION, o] = keep * evidence[GAIN_INFORMATION, o] + predicted**2
         scatter = evidence[GAIN_SCATTER, o] = keep**2 * evidence[GAIN_SCATTER, o] + predicted**2
-        gain_error = max(score**2 - tuning.gain_threshold * scatter, 0.0) / (information + 1) ** 2
+        weak = (tuning.gain_excitation * outputs[SIGNAL, o] / deviation) ** 2 / tuning.gain_rate
+        gain_error = max(score**2 - tuning.gain_threshold * scatter, 0.0) / (information + weak) ** 2
         fading = (1 - tuning.gain_memory) * evidence[GAIN_DRIFT, o]
         evidence[GAIN_DRIFT, o] = max(fading, tuning.gain_response * gain_error)
         evidence[GAIN_OWED, o] += evidence[GAIN_DRIFT, o]

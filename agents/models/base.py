@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from srfgp.support.files import PathLike
 
 STEP = 1e-5  # of central differences, relative to an input's size where that exceeds 1
+BLOCK = 512  # rows
 MAX_VALUE = 1e100  # larger samples would overflow when squared and summed
 
 
@@ -157,6 +158,11 @@ def _rows(name: str, values: ArrayLike, width: int) -> np.ndarray:
         row = np.argmax(np.abs(np.nan_to_num(rows, nan=np.inf)).max(axis=1))
         raise ValueError(f"{name} holds NaN, infinity or a number too large to use, in row {row}")
     return rows
+
+
+def in_blocks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
+    """A row-wise function of X, computed a block at a time so that what it makes on the way stays small."""
+    return np.concatenate([function(X[first : first + BLOCK]) for first in range(0, max(len(X), 1), BLOCK)])
 
 
 def differentiate(

@@ -7,7 +7,6 @@ padded to whole SIMD vectors with features whose prior variance is zero.
 """
 
 import math
-from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from srfgp.agents.models.tiles import TILE, add_scaled
 from srfgp.support.jit import formula, hot
 
 FREQUENCY_BLOCK = 32  # the widest vector of any machine, so that saved models open on all
-BLOCK = 256  # rows whose features fit in the cache
 TURN = 2 * np.pi
 # Taylor coefficients in angle², highest first: exact to rounding within half a turn. libm does not vectorise.
 COSINE = np.array([(-1) ** n / math.factorial(2 * n) for n in reversed(range(14))])
@@ -77,13 +75,6 @@ def feature_rows(basis: Basis, X: np.ndarray) -> np.ndarray:
     features = np.empty((len(X), len(basis.prior)))
     _write_rows(basis, np.ascontiguousarray(X), features)
     return features
-
-
-def feature_blocks(basis: Basis, X: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Slices of X's rows with their features, in bounded memory. There is always at least one."""
-    for first in range(0, max(len(X), 1), BLOCK):
-        rows = slice(first, first + BLOCK)
-        yield rows, feature_rows(basis, X[rows])
 
 
 @formula

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from srfgp.agents.models import adaptation, tiles
 from srfgp.agents.models.adaptation import CHANGES, LAST_CHANGE, LAST_WIDENED, SEEN, TUNING
-from srfgp.agents.models.base import Draws, Model, Surprise, one_thread, whole_number
+from srfgp.agents.models.base import Draws, Surprise, in_blocks, one_thread, whole_number
 from srfgp.agents.models.evidence import fourier_evidence
-from srfgp.agents.models.features import feature_blocks, make_basis, write_slope_weights
+from srfgp.agents.models.features import feature_rows, make_basis, write_slope_weights
 from srfgp.agents.models.hyperparameters import Hyperparameters, check_given
 from srfgp.agents.models.planning import FourierKernel
 from srfgp.agents.models.posterior import (
@@ -23,7 +23,7 @@ from srfgp.agents.models.posterior import (
     make_prior,
     write_predictions,
 )
-from srfgp.agents.models.records import copy_into
+from srfgp.agents.models.records import RecordedModel, copy_into
 from srfgp.agents.models.reservoir import Reservoir
 from srfgp.agents.models.rounded import RoundedCopy, RoundedDraws
 from srfgp.agents.models.tuner import GROWTH, Tuner
@@ -36,7 +36,7 @@ SETTLING = 100  # samples after adapting during which the mean's movement is put
 FAULT = 8.0  # deviations: a sample this far out, in a region that is well known, is not stored
 
 
-class SRFGP(Model):
+class SRFGP(RecordedModel):
     """Bayesian regression on random Fourier features of an RBF kernel, at a constant cost per sample.
 
     For each sample, with features φ, weights m and covariance P:
@@ -150,17 +150,17 @@ class SRFGP(Model):
                 kept = ~(known & (np.abs(error) > FAULT * deviation)).any(axis=1) | (seen < STRETCH**2)
             tuner.offer(X[rows][kept], Y[rows][kept])
             if tuner.reservoir.seen == seen + room:
-                self._move_targets(tuner.reservoir)
+                self._note_shifts(tuner.reservoir)
                 if fitted := tuner.advance(self.hyperparameters):
                     self._replay(fitted, tuner.reservoir, tuner.trusted())
 
-    def _move_targets(self, reservoir: Reservoir) -> None:
-        """While the model adapts, stored targets move with its mean. Else a refit would undo the adapting."""
+    def _note_shifts(self, reservoir: Reservoir) -> None:
+        """While the model adapts, note how its mean moves at the stored samples, lest a refit undo that."""
         counters, weights = self.watch.counters, self.posterior.weights
         if counters[LAST_WIDENED] and counters[SEEN] - counters[LAST_WIDENED] < SETTLING:
             movement = self._rounded.variant(weights - self._anchor, np.zeros(self.output_dim))
             older = reservoir.arrivals < self._anchored
-            reservoir.Y[:] += self._rounded.mean(movement, reservoir.X) * older[:, None]
+            reservoir.shifts[:] += self._rounded.mean(movement, reservoir.X) * older[:, None]
         self._anchor[:], self._anchored = weights, reservoir.seen
 
     def _replay(self, fitted: Hyperparameters, reservoir: Reservoir, chosen: np.ndarray) -> None:
@@ -205,9 +205,7 @@ class SRFGP(Model):
         return self.mean(X), jacobian * self.basis.inverse_length
 
     def _apply(self, weights: np.ndarray, X: ArrayLike) -> np.ndarray:
-        return np.concatenate(
-            [block @ weights.T for _, block in feature_blocks(self.basis, self.check_inputs(X))]
-        )
+        return in_blocks(lambda rows: feature_rows(self.basis, rows) @ weights.T, self.check_inputs(X))
 
     @property
     def noise_variance(self) -> np.ndarray:

@@ -71,3 +71,11 @@ def _positive(name: str, value: ArrayLike | None, size: int) -> np.ndarray | Non
     except (TypeError, ValueError):
         pass
     raise ValueError(f"{name} must be None, a positive number or {size} of them, not {value!r}")
+
+
+def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean and deviation, and the columns in those terms. A constant one becomes all zero."""
+    mean, deviation = values.mean(axis=0), values.std(axis=0)
+    varies = deviation > np.maximum(1e-12 * np.abs(mean), 1e-100)
+    deviation = np.where(varies, deviation, np.maximum(np.abs(mean), 1.0))
+    return mean, deviation, (values - mean) / deviation * varies

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from srfgp.agents.models import tiles
-from srfgp.agents.models.features import Basis, feature_blocks, write_features
+from srfgp.agents.models.base import BLOCK
+from srfgp.agents.models.features import Basis, feature_rows, write_features
 from srfgp.agents.models.simd import aligned_zeros
 from srfgp.agents.models.tiles import AREA, add_outer, add_scaled, dot, multiply
 from srfgp.support.jit import formula, hot
@@ -100,7 +101,9 @@ def learn_block(basis: Basis, posterior: Posterior, X: np.ndarray, Y: np.ndarray
     from scipy.linalg import solve_triangular
 
     gram, pull = np.zeros((len(basis.prior),) * 2), np.zeros(posterior.weights.shape)
-    for rows, features in feature_blocks(basis, X):
+    for first in range(0, len(X), BLOCK):
+        rows = slice(first, first + BLOCK)
+        features = feature_rows(basis, X[rows])
         gram += features.T @ features
         pull += (Y[rows] - posterior.outputs[OFFSET] - features @ posterior.weights.T).T @ features
     ratios = posterior.outputs[NOISE] / posterior.outputs[SIGNAL] ** 2

@@ -13,6 +13,13 @@ M = TypeVar("M", bound=Model)
 BUILT_IN = ("SRFGP", "ExactGP", "Ensemble")
 
 
+class RecordedModel(Model):
+    """Copies and pickles through its record, so that aligned and shared arrays are made anew."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_record, (to_record(self), type(self))
+
+
 def to_record(model: Model) -> dict[str, Any]:
     return {"name": type(model).__name__, "settings": model.settings(), "state": model.state()}
 

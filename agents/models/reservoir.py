@@ -11,13 +11,14 @@ STRIDE = 389  # a prime: stored samples are challenged in an order that jumps al
 
 
 class Reservoir:
-    """Once it is full, each new sample challenges one stored sample, and the more isolated of the two stays."""
+    """Once it is full, each new sample challenges a stored one, and the more isolated of the two stays."""
 
     def __init__(self, input_dim: int, output_dim: int, capacity: int) -> None:
         self.capacity = capacity
         self.seen = 0
         self._inputs = np.zeros((input_dim, capacity))
         self._targets = np.zeros((capacity, output_dim))
+        self._shifts = np.zeros((capacity, output_dim))
         self._arrivals = np.zeros(capacity, np.int64)
         self._distances = np.zeros(capacity)
 
@@ -33,6 +34,11 @@ class Reservoir:
         return self._targets[: len(self)]
 
     @property
+    def shifts(self) -> np.ndarray:
+        """How far the function seems to have moved at each sample since it was stored."""
+        return self._shifts[: len(self)]
+
+    @property
     def arrivals(self) -> np.ndarray:
         """How many samples had been offered before each stored one."""
         return self._arrivals[: len(self)]
@@ -42,10 +48,16 @@ class Reservoir:
         slots = np.empty(len(X), np.int64)
         _offer(self._inputs, self._targets, self._arrivals, self._distances, self.seen, X, Y, spread, slots)
         self.seen += len(X)
+        self._shifts[slots[slots >= 0]] = 0
         return slots
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        return {"inputs": self._inputs, "targets": self._targets, "arrivals": self._arrivals}
+        return {
+            "inputs": self._inputs,
+            "targets": self._targets,
+            "shifts": self._shifts,
+            "arrivals": self._arrivals,
+        }
 
     def state(self) -> dict[str, Any]:
         return {"seen": self.seen} | {name: array.copy() for name, array in self._arrays().items()}

@@ -8,7 +8,7 @@ import numpy as np
 
 from srfgp.agents.models.base import one_thread
 from srfgp.agents.models.evidence import RATIOS, Evidence, Problem
-from srfgp.agents.models.hyperparameters import DEFAULT_NOISE, MAX_GROUPS, Given, Hyperparameters
+from srfgp.agents.models.hyperparameters import DEFAULT_NOISE, MAX_GROUPS, Given, Hyperparameters, standardise
 from srfgp.agents.models.reservoir import Reservoir
 
 GROWTH = 0.2  # a refit is due when this share of the stored samples is new
@@ -22,6 +22,7 @@ LENGTH_REACH = 6.0  # the furthest that it goes from there
 WORK = 128**2  # rows squared, summed over the evaluations made for one sample; there is always one
 # Nats per sample and output that a refit must gain once it means losing samples that were not stored.
 WORTHWHILE = 0.05
+REAL_CHANGE = 0.3  # nats per sample that shifted targets must gain
 WILD = 10.0  # deviations of the other samples, beyond which one or two alone are taken for faults
 
 
@@ -64,13 +65,17 @@ class Tuner:
 
     def offer_batch(self, X: np.ndarray, Y: np.ndarray) -> None:
         """Offer so many samples that they must have a say in how distances are measured."""
-        self.spread = _standardise(np.vstack([self.reservoir.X, X]))[1]
+        self.spread = standardise(np.vstack([self.reservoir.X, X]))[1]
         self.offer(X, Y)
 
+    @property
+    def due(self) -> bool:
+        return self.fresh >= max(GROWTH * len(self.reservoir), 1) or self.strays >= STRAYS_DUE
+
     def advance(self, current: Hyperparameters) -> Hyperparameters | None:
-        """Do one sample's work. Return hyperparameters when a refit ends with some that are worth adopting."""
+        """Do one sample's work. Return hyperparameters when a refit ends with some worth adopting."""
         if self.search is None:
-            if self.fresh < max(GROWTH * len(self.reservoir), 1) and self.strays < STRAYS_DUE:
+            if not self.due:
                 return None
             self._begin(current)
         return self._work(current, max(WORK // min(len(self.reservoir), self.rows) ** 2, 1))
@@ -90,17 +95,33 @@ class Tuner:
         far = np.abs(samples - others.mean(axis=0)) > WILD * others.std(axis=0)
         return ~(far & (others[0] < others[-1])).any(axis=1)
 
+    def _subset(self, indices: np.ndarray) -> np.ndarray:
+        return indices[np.linspace(0, len(indices) - 1, min(len(indices), self.rows)).astype(int)]
+
+    def _settle_shifts(self, chosen: np.ndarray, current: Hyperparameters) -> None:
+        """Shift the stored targets if they are far likelier so. Otherwise the change was a false alarm."""
+        targets, shifts = self.reservoir.Y, self.reservoir.shifts
+        _, scale, stored = standardise(targets[chosen])
+        both = np.hstack([stored, stored + (shifts[chosen] - shifts[chosen].mean(axis=0)) / scale])
+        problem = Problem(self.reservoir.X[chosen] - current.centre, both, None, None)
+        with one_thread():
+            costs = self.evidence(problem, current.length_scale).costs.min(axis=1).reshape(2, -1)
+        targets += shifts * (costs[0] - costs[1] > REAL_CHANGE * len(chosen))
+        shifts[:] = 0
+
     def _begin(self, current: Hyperparameters) -> None:
         trusted = self.trusted()
+        if self.reservoir.shifts.any():
+            self._settle_shifts(self._subset(np.flatnonzero(trusted)), current)
         X, Y = self.reservoir.X[trusted], self.reservoir.Y[trusted]
         samples = np.hstack([X, Y])
         margin = STRAY * np.ptp(samples, axis=0)
         self.bounds = np.array([samples.min(axis=0) - margin, samples.max(axis=0) + margin])
         self.fresh = self.strays = 0
-        centre, self.spread, inputs = _standardise(X)
-        offset, scale, targets = _standardise(Y)
+        centre, self.spread, inputs = standardise(X)
+        offset, scale, targets = standardise(Y)
         scale[~targets.any(axis=0)] /= len(Y)  # confidence in a constant grows with its samples
-        chosen = np.linspace(0, len(X) - 1, min(len(X), self.rows)).astype(int)
+        chosen = self._subset(np.arange(len(X)))
         usual = np.log(self.spread * np.sqrt(X.shape[1]))
         start = np.log(current.length_scale)
         if self.given.length_scale is None:
@@ -194,14 +215,6 @@ class Tuner:
         self.reservoir.restore(state["reservoir"])
         for name in self.state()["own"]:
             setattr(self, name, copy.deepcopy(state["own"][name]))
-
-
-def _standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each column's mean and deviation, and the columns in those terms. A constant one becomes all zero."""
-    mean, deviation = values.mean(axis=0), values.std(axis=0)
-    varies = deviation > np.maximum(1e-12 * np.abs(mean), 1e-100)
-    deviation = np.where(varies, deviation, np.maximum(np.abs(mean), 1.0))
-    return mean, deviation, (values - mean) / deviation * varies
 
 
 def _share_ratios(costs: np.ndarray, varies: np.ndarray) -> np.ndarray:

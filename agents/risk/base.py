@@ -17,6 +17,13 @@ class Risk:
         """This measure near `path`, in the form that planners with derivatives use."""
         return problem.unshaped
 
+    def scenarios(self, problem: Problem) -> list[Problem]:
+        """Problems that differ only in their model. A plan's price is the mean of its prices in them."""
+        return [problem]
+
+    def check(self, planner: Any) -> None:
+        """Raise a ValueError, with the reason, if this measure cannot work with `planner`."""
+
     def settings(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

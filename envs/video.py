@@ -114,7 +114,11 @@ class _Gif:
         colours = np.frombuffer(Image.fromarray(frame).tobytes("raw", "RGBX"), "<u4").reshape(height, width)
         image, clear = _index(colours, self._last)
         chunks = GifImagePlugin.getdata(
-            image, duration=ticks * 1000 // GIF_TICKS, disposal=1, transparency=clear, include_color_table=True
+            image,
+            duration=ticks * 1000 // GIF_TICKS,
+            disposal=1,
+            transparency=clear,
+            include_color_table=True,
         )
         if self._last is None:
             chunks = GifImagePlugin.getheader(image, info={"loop": 0, "optimize": False})[0] + chunks
@@ -138,7 +142,9 @@ def _index(colours: np.ndarray, last: np.ndarray | None) -> tuple[Image.Image, i
     flat = colours.ravel()
     starts = np.flatnonzero(np.concatenate(([True], flat[1:] != flat[:-1])))
     lengths = np.diff(starts, append=flat.size)
-    changed = np.ones(len(starts), bool) if last is None else np.logical_or.reduceat(flat != last.ravel(), starts)
+    changed = (
+        np.ones(len(starts), bool) if last is None else np.logical_or.reduceat(flat != last.ravel(), starts)
+    )
     distinct, which = np.unique(flat[starts[changed]], return_inverse=True)
     palette, entries = _palette(distinct, np.bincount(which, lengths[changed]))
     runs = np.full(len(starts), len(palette), np.uint8)

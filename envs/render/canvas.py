@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from srfgp.support.jit import formula, hot
 
+FRAME_SIZE = (600, 400)  # px, by default
 SHADES = 4  # steps of edge coverage: enough to look smooth, and few colours keep GIFs small
 RED_BLUE, GREEN = 0xFF00FF, 0x00FF00
 
@@ -23,17 +24,19 @@ def colour(rgb: int, opacity: float = 1.0) -> int:
 class Canvas:
     def __init__(self, size: tuple[int, int]) -> None:
         self.width, self.height = size
-        self.pixels = np.zeros((self.height, self.width), np.uint32)  # 0xRRGGBB
+        self.unit = min(self.width / FRAME_SIZE[0], self.height / FRAME_SIZE[1])  # px: scales text and lines
+        self.pixels = np.zeros((self.height, self.width), np.uint32)  # 0xAARRGGBB
         self.surface = pygame.image.frombuffer(self.pixels.data, size, "BGRA")
         self.surface.set_alpha(None)
         self._area = np.zeros((self.height, self.width + 2), np.float32)
         self._spans = np.tile(np.array([self.width, 0]), (self.height, 1))
 
     def fill(self, polygons: np.ndarray, colours: ArrayLike) -> None:
-        """Paint polygons of shape (n, corners, 2), in pixels, in order, with one packed colour or n."""
+        """Paint in order, with one packed colour or one each. Rows hold corners as x + iy, in pixels."""
+        polygons = np.ascontiguousarray(np.atleast_2d(polygons), np.complex128)
         packed = np.empty(len(polygons), np.int64)
         packed[:] = colours
-        _fill(self.pixels, self._area, self._spans, np.ascontiguousarray(polygons, np.float64), packed)
+        _fill(self.pixels, self._area, self._spans, polygons, packed)
 
     def frame(self) -> np.ndarray:
         """A new RGB array of shape (height, width, 3)."""
@@ -57,8 +60,8 @@ def _fill(
     for n in range(len(polygons)):
         top, bottom = height, 0
         for corner in range(polygons.shape[1]):
-            x0, y0 = polygons[n, corner - 1, 0], polygons[n, corner - 1, 1]
-            x1, y1 = polygons[n, corner, 0], polygons[n, corner, 1]
+            x0, y0 = polygons[n, corner - 1].real, polygons[n, corner - 1].imag
+            x1, y1 = polygons[n, corner].real, polygons[n, corner].imag
             high, low = max(min(y0, y1), 0.0), min(max(y0, y1), height)
             if not (high < low and math.isfinite(x0 + y0 + x1 + y1)):
                 continue

@@ -1,0 +1,123 @@
+"""Turns a user's choices into what a comparison runs, and refuses bad ones before anything starts."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import gymnasium as gym
+
+import srfgp.envs  # noqa: F401  (registers RandomTrack-v0)
+from srfgp.baselines.comparison.job import Contender, Factory
+from srfgp.baselines.registry import find_agent
+from srfgp.baselines.sb3_settings import default_settings
+from srfgp.support.imports import require
+
+Agents = str | Sequence[str | tuple[str, Factory]] | Mapping[str, str | Factory]
+PerAgent = int | Mapping[str, int] | None
+
+# Default budgets in env steps, sized so that the default comparison takes about five minutes on two cores.
+RACING_STEPS = {"ppo": 1_000_000, "trpo": 1_000_000, "sac": 100_000}
+OTHER_STEPS = {"ppo": 100_000, "trpo": 100_000, "sac": 10_000}
+ONLINE_STEPS = 2_000
+FACTORY_STEPS = 10_000
+
+CHECKPOINTS = 7
+MODEL_FREE_CHECKPOINTS = 14  # scoring a network is cheap
+WIDEST_GAP = 2.5  # ratio between neighbouring checkpoints
+WIDEST_SPAN = 200  # ratio between the last checkpoint and the first
+MOST = {"seeds": 10_000, "episodes": 10_000, "checkpoints": 1_000, "jobs": 1_024, "steps": 10**12}
+
+
+def count(what: str, value: Any) -> int:
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if not whole or not 1 <= value <= MOST[what]:
+        raise ValueError(f"{what} must be a whole number from 1 to {MOST[what]:,}, not {value!r}")
+    return int(value)
+
+
+def seed_list(seeds: int | Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        return list(range(count("seeds", seeds)))
+    chosen = list(seeds)
+    count("seeds", len(chosen))
+    if not all(isinstance(seed, Integral) and 0 <= seed < 2**32 for seed in chosen):
+        raise ValueError("each seed must be a whole number from 0 to 2**32 - 1")
+    return list(dict.fromkeys(map(int, chosen)))
+
+
+def env_maker(env: Any, options: Mapping[str, Any]) -> partial[gym.Env]:
+    """A function that makes the env in any process, with no registration and no track file there."""
+    if isinstance(env, gym.Env):
+        raise ValueError("every run makes its own env: pass an id, or a function that returns a new env")
+    try:
+        with env(**options) if callable(env) else gym.make(env, **options) as made:
+            if made.has_wrapper_attr("datasheet") and options.get("track") is not None:
+                options = {**options, "track": made.get_wrapper_attr("track")}
+            if callable(env):
+                return partial(env, **options)
+            return partial(gym.make, gym.spec(made.spec.id), **options)  # type: ignore[union-attr]
+    except (gym.error.Error, TypeError) as error:
+        raise ValueError(f"cannot make the env {env!r}: {str(error).split(' was raised from')[0]}") from error
+
+
+def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAgent) -> list[Contender]:
+    named = _named(agents)
+    for what, choice in (("steps", steps), ("checkpoints", checkpoints)):
+        if isinstance(choice, Mapping) and (strangers := [name for name in choice if name not in named]):
+            raise ValueError(f"{what} names {strangers[0]!r}, but the agents are {', '.join(named)}")
+    racing = env.has_wrapper_attr("datasheet")
+    chosen = []
+    for name, agent in named.items():
+        learns = find_agent(agent).learns if isinstance(agent, str) else None
+        budget, points, keywords = ONLINE_STEPS if learns else FACTORY_STEPS, CHECKPOINTS, {}
+        if learns == "never" and not racing:
+            raise ValueError(f"{agent} reads the true car, so it drives only RandomTrack-v0")
+        if learns == "model-free":
+            require("sb3_contrib", "torch")
+            budget, points = (RACING_STEPS if racing else OTHER_STEPS)[str(agent)], MODEL_FREE_CHECKPOINTS
+            keywords["settings"] = default_settings(str(agent), env)
+        budget = count("steps", _choice(steps, name, budget))
+        points = count("checkpoints", _choice(checkpoints, name, points))
+        if keywords and keywords["settings"].get("n_envs", 1) > budget:
+            keywords["settings"]["n_envs"] = budget
+        chosen.append(
+            Contender(name, agent, () if learns == "never" else log_spaced(budget, points), keywords)
+        )
+    return chosen
+
+
+def log_spaced(budget: int, points: int) -> tuple[int, ...]:
+    """Up to `points` step counts of two significant digits, ending at `budget`."""
+    gap = min(WIDEST_GAP, WIDEST_SPAN ** (1 / max(points - 1, 1)))
+    earlier = {math.ceil(float(f"{budget / gap**k:.2g}")) for k in range(1, points)}
+    return (*sorted(steps for steps in earlier if steps < budget), budget)
+
+
+def _choice(choice: PerAgent, name: str, default: int) -> Any:
+    if isinstance(choice, Mapping):
+        return choice.get(name, default)
+    return default if choice is None else choice
+
+
+def _named(agents: Agents) -> dict[str, str | Factory]:
+    if isinstance(agents, str):
+        agents = [name.strip() for name in agents.split(",") if name.strip()]
+    named: dict[str, str | Factory] = {}
+    for item in agents.items() if isinstance(agents, Mapping) else agents:
+        name, agent = item if isinstance(item, tuple) else (getattr(item, "__name__", item), item)
+        if not (isinstance(agent, str) or callable(agent)):
+            raise ValueError(f"an agent is a built-in name or a function (env, seed) -> agent, not {agent!r}")
+        # A name heads a CSV row, where a leading = + - or @ would be a formula.
+        if not (isinstance(name, str) and name[:1].isalnum() and name.isprintable() and len(name) <= 60):
+            raise ValueError(
+                f"{name!r} cannot name an agent: start with a letter or digit and use at most 60 characters, "
+                'as in agents={"mine": factory}'
+            )
+        if name in named:
+            raise ValueError(f"the agent {name!r} is listed twice")
+        named[name] = agent
+    if not named:
+        raise ValueError("no agents to compare")
+    return named

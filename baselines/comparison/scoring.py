@@ -1,0 +1,67 @@
+"""Scores an agent on fixed starts, without letting it learn from them."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+TIMED_ACTIONS = 200  # single actions timed for an agent whose episodes are played in one batch
+
+
+def score_in_turn(agent: Any, env: gym.Env, seeds: Sequence[int]) -> dict[str, float]:
+    """Play one episode after another, with `agent.clone(env)` where there is one."""
+    player = agent.clone(env) if hasattr(agent, "clone") else agent
+    returns, crashed = np.zeros(len(seeds)), np.zeros(len(seeds), bool)
+    latencies: list[tuple[float, float]] = []
+    for i, seed in enumerate(seeds):
+        observation, _ = env.reset(seed=seed)
+        if hasattr(player, "reset"):
+            player.reset()
+        truncated = False
+        while not (crashed[i] or truncated):
+            action = _timed_action(player, observation, latencies)
+            observation, reward, crashed[i], truncated, _ = env.step(action)
+            returns[i] += reward
+    return _scores(returns, crashed, latencies)
+
+
+def score_together(agent: Any, envs: Sequence[gym.Env], seeds: Sequence[int]) -> dict[str, float]:
+    """The same episodes side by side, for a policy with no memory: a batch costs a network little more."""
+    playing = {i: env.reset(seed=seed)[0] for i, (env, seed) in enumerate(zip(envs, seeds, strict=True))}
+    returns, crashed = np.zeros(len(seeds)), np.zeros(len(seeds), bool)
+    latencies: list[tuple[float, float]] = []
+    for _ in range(TIMED_ACTIONS):
+        _timed_action(agent, playing[0], latencies)
+    while playing:
+        actions, _ = agent.predict(np.array(list(playing.values())), deterministic=True)
+        for i, action in zip(list(playing), actions, strict=True):
+            playing[i], reward, crashed[i], truncated, _ = envs[i].step(action)
+            returns[i] += reward
+            if crashed[i] or truncated:
+                del playing[i]
+    return _scores(returns, crashed, latencies)
+
+
+def _timed_action(agent: Any, observation: Any, latencies: list[tuple[float, float]]) -> Any:
+    wall, cpu = time.perf_counter(), time.process_time()
+    action, _ = agent.predict(observation, deterministic=True)
+    latencies.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return action.item() if isinstance(action, np.ndarray) and not action.ndim else action
+
+
+def _scores(
+    returns: np.ndarray, crashed: np.ndarray, latencies: list[tuple[float, float]]
+) -> dict[str, float]:
+    if not np.isfinite(returns).all():
+        raise ValueError("an evaluation episode's return is NaN or infinite")
+    (median, cpu_median), (p99, cpu_p99) = (1e3 * np.percentile(latencies, [50, 99], axis=0)).tolist()
+    return {
+        "return": float(returns.mean()),
+        "evaluation_crashes": int(crashed.sum()),
+        "action_ms": median,
+        "action_p99_ms": p99,
+        "cpu_action_ms": cpu_median,
+        "cpu_action_p99_ms": cpu_p99,
+    }

@@ -1,0 +1,83 @@
+"""`srfgp compare`: a thin shell over `srfgp.baselines.compare`."""
+
+import json
+import os
+from typing import Any
+
+import click
+
+
+def _per_agent(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    """Read `10000` or `srfgp=3000,ppo=2e6`."""
+    if text is None:
+        return None
+    try:
+        if "=" not in text:
+            return float(text)
+        return {name.strip(): float(value) for name, value in (item.split("=") for item in text.split(","))}
+    except ValueError:
+        raise click.BadParameter(f"expected a number or NAME=NUMBER,NAME=NUMBER, not {text!r}") from None
+
+
+def _key_values(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    options = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"expected KEY=VALUE, not {pair!r}")
+        try:
+            options[key] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except ValueError:
+            options[key] = text
+    return options
+
+
+@click.command()
+@click.option("--env", default="RandomTrack-v0", help="A Gymnasium id, or MODULE:ID.")
+@click.option(
+    "--env-option",
+    "env_options",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_key_values,
+    help="Passed to the env, such as obstacles=5, scenario=rain or track=FILE. Repeatable.",
+)
+@click.option("--safety-filter", is_flag=True, help="Train and score every agent behind the safety filter.")
+@click.option(
+    "--agents",
+    metavar="NAME,...",
+    help="From srfgp, srfgp-generic, pets, oracle, classical, ppo, sac and trpo. "
+    "[default: srfgp,srfgp-generic,ppo,sac,trpo]",
+)
+@click.option("--seeds", default=3, type=click.IntRange(min=1), help="Runs of each agent.")
+@click.option("--first-seed", default=0, help="The lowest of those seeds.")
+@click.option(
+    "--steps",
+    metavar="N",
+    callback=_per_agent,
+    help="The budget of env steps: one for all, or as srfgp=3000,ppo=2e6. [default: each agent's own]",
+)
+@click.option("--checkpoints", metavar="N", callback=_per_agent, help="Scores within a run; as for --steps.")
+@click.option("--episodes", default=10, help="Unseen episodes in a score.")
+@click.option(
+    "--target", type=float, help="The return to reach. [default: 90% of the oracle's, or of the best]"
+)
+@click.option(
+    "--clock", type=click.Choice(["wall", "cpu"]), default="wall", help="The time that the report shows."
+)
+@click.option("--jobs", type=int, help="Runs at a time. [default: one per core, up to 8]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--out", default="runs/compare", metavar="DIR", help="Runs that it already holds are kept.")
+def command(seeds: int, first_seed: int, jobs: int | None, **options: Any) -> None:
+    """Compare how many steps, crashes and seconds agents need to do well."""
+    from srfgp.baselines import compare
+    from srfgp.baselines.comparison.plan import count
+
+    if jobs is None:
+        jobs = min(
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8
+        )
+    result = compare(seeds=range(first_seed, first_seed + count("seeds", seeds)), jobs=jobs, **options)
+    click.echo(result)
+    if result.failures:
+        raise click.ClickException(f"{len(result.failures)} runs failed; the same command tries them again")

@@ -1,0 +1,123 @@
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+pytest.importorskip("sb3_contrib")
+
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+import srfgp.envs  # noqa: F401
+from srfgp.baselines import SB3Agent, compare, load_agent
+from srfgp.baselines.comparison import figures
+from srfgp.baselines.comparison.scoring import score_in_turn, score_together
+from srfgp.baselines.sb3_envs import SB3VecEnv, copies
+from srfgp.baselines.sb3_settings import default_settings
+from srfgp.baselines.sb3_view import CAR_INPUTS, PREVIEW_TIMES, RacingView, View
+
+SHORT = {
+    "ppo": {"n_envs": 4, "n_steps": 16, "batch_size": 32},
+    "trpo": {"n_envs": 4, "n_steps": 16, "batch_size": 32},
+    "sac": {"n_envs": 4, "learning_starts": 64, "batch_size": 16, "buffer_size": 1000},
+}
+
+
+def short_agent(env, algorithm):
+    return SB3Agent(env, algorithm, settings=default_settings(algorithm, env) | SHORT[algorithm])
+
+
+@pytest.mark.parametrize("name", ["RandomTrack-v0", "CartPole-v1"])
+def test_the_adapter_equals_sb3s_own_loop_over_single_envs(name):
+    def make():
+        env = gym.make(name, max_episode_steps=30)
+        return env if name == "RandomTrack-v0" else gym.Wrapper(env)
+
+    ours, theirs = SB3VecEnv(make(), 4, View(make())), DummyVecEnv([make] * 4)
+    for envs in (ours, theirs):
+        envs.seed(3)
+    np.testing.assert_array_equal(ours.reset(), theirs.reset())
+    rng, endings = np.random.default_rng(0), set()
+    for _ in range(200):
+        if name == "RandomTrack-v0":
+            actions = np.float32([[1, 1], [0, -1], [-1, 0.5], rng.uniform(-1, 1, 2)])
+        else:
+            actions = rng.integers(2, size=4)
+        *mine, my_infos = ours.step(actions)
+        *expected, infos = theirs.step(actions)
+        for a, b in zip(mine, expected, strict=True):
+            np.testing.assert_array_equal(a, b)
+        for i in np.flatnonzero(expected[2]):
+            endings.add(infos[i]["TimeLimit.truncated"])
+            for key in ("TimeLimit.truncated", "terminal_observation"):
+                np.testing.assert_array_equal(my_infos[i][key], infos[i][key])
+    assert endings == {True, False}
+
+
+def test_copies_are_native_unless_that_would_drop_a_wrapper():
+    env = gym.make("RandomTrack-v0")
+    assert not isinstance(copies(env, 2), gym.vector.SyncVectorEnv)
+    wrapped = copies(gym.wrappers.TransformReward(env, lambda reward: 7.0), 2)
+    wrapped.reset(seed=0)
+    assert list(wrapped.step(np.zeros((2, 2), np.float32))[1]) == [7.0, 7.0]
+
+
+def test_thinned_turns_integrate_the_preview():
+    env = gym.make("RandomTrack-v0")
+    sheet, (observation, _) = env.get_wrapper_attr("datasheet"), env.reset(seed=0)
+    observation[0] = 30.0
+    heading = np.r_[0, np.cumsum(observation[sheet.curvature] * np.diff(sheet.preview_edges))]
+    expected = np.diff(np.interp(30 * PREVIEW_TIMES, sheet.preview_edges, heading))
+    turns = RacingView(env, True, True).inputs(observation[None])[0, CAR_INPUTS:][: len(expected)]
+    np.testing.assert_allclose(turns, expected, atol=1e-5)
+
+
+def test_saved_baselines_act_alike_in_a_new_process(tmp_path):
+    env = gym.make("RandomTrack-v0")
+    observations = np.array([env.reset(seed=seed)[0] for seed in range(5)])
+    np.save(tmp_path / "observations.npy", observations)
+    expected = []
+    for algorithm in SHORT:
+        agent = short_agent(env, algorithm).learn(128)
+        agent.save(tmp_path / algorithm)
+        expected.append(agent.predict(observations)[0])
+        assert load_agent(tmp_path / algorithm, env).learn(64).model.num_timesteps == 192
+    code = f"""
+import sys, gymnasium, numpy, srfgp.envs
+from srfgp.baselines.registry import load_agent
+assert "torch" not in sys.modules
+agents = [load_agent(name, gymnasium.make("RandomTrack-v0")) for name in {list(SHORT)}]
+numpy.save("actions.npy", [agent.predict(numpy.load("observations.npy"))[0] for agent in agents])
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "actions.npy"), expected)
+    with pytest.raises(ValueError, match="was trained with"):
+        load_agent(tmp_path / "ppo", gym.make("Pendulum-v1"))
+
+
+def test_bad_observations_are_refused():
+    agent = short_agent(gym.make("Pendulum-v1"), "ppo")
+    with pytest.raises(ValueError, match="shape"):
+        agent.predict(np.zeros(4))
+    with pytest.raises(ValueError, match="NaN"):
+        agent.predict(np.full(3, np.nan))
+
+
+def test_scoring_side_by_side_equals_scoring_in_turn():
+    envs = [gym.make("RandomTrack-v0", max_episode_steps=100) for _ in range(3)]
+    agent = short_agent(envs[0], "ppo").learn(64)
+    together, in_turn = score_together(agent, envs, range(3)), score_in_turn(agent, envs[0], range(3))
+    assert together["return"] == pytest.approx(in_turn["return"], abs=0.01)
+    assert together["evaluation_crashes"] == in_turn["evaluation_crashes"]
+
+
+def test_budgets_hold_and_scoring_does_not_change_training(tmp_path, monkeypatch):
+    monkeypatch.setattr(figures.Panels, "write", lambda self, folder: [])
+    agents = {"ppo": "ppo", "mine": lambda env, seed: short_agent(env, "ppo")}
+    options = {"seeds": 1, "steps": 202, "episodes": 2, "progress_bar": False}
+    often, once = (
+        compare("Pendulum-v1", agents, out=tmp_path / str(n), checkpoints=n, **options) for n in (3, 1)
+    )
+    assert [row["steps"] for row in often.rows] == [32, 80, 200] * 2  # four envs step at once
+    assert often.rows[3]["return"] != often.rows[5]["return"] == once.rows[1]["return"]

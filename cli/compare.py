@@ -1,10 +1,11 @@
 """`srfgp compare`: a thin shell over `srfgp.baselines.compare`."""
 
-import json
 import os
 from typing import Any
 
 import click
+
+from srfgp.cli._options import env_option
 
 
 def _per_agent(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Any:
@@ -19,29 +20,9 @@ def _per_agent(ctx: click.Context, parameter: click.Parameter, text: str | None)
         raise click.BadParameter(f"expected a number or NAME=NUMBER,NAME=NUMBER, not {text!r}") from None
 
 
-def _key_values(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    options = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"expected KEY=VALUE, not {pair!r}")
-        try:
-            options[key] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except ValueError:
-            options[key] = text
-    return options
-
-
 @click.command()
 @click.option("--env", default="RandomTrack-v0", help="A Gymnasium id, or MODULE:ID.")
-@click.option(
-    "--env-option",
-    "env_options",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_key_values,
-    help="Passed to the env, such as obstacles=5, scenario=rain or track=FILE. Repeatable.",
-)
+@env_option
 @click.option("--safety-filter", is_flag=True, help="Train and score every agent behind the safety filter.")
 @click.option(
     "--agents",

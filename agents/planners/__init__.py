@@ -2,6 +2,7 @@
 
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.ilqr import ILQR
+from srfgp.agents.planners.lbfgs import LBFGS
 from srfgp.agents.planners.problem import Problem
 
-__all__ = ["ILQR", "Plan", "Planner", "PlanningError", "Problem"]
+__all__ = ["ILQR", "LBFGS", "Plan", "Planner", "PlanningError", "Problem"]

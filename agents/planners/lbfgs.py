@@ -1,0 +1,116 @@
+"""Single shooting with torch's L-BFGS. Gradients come from the adjoint recursion, not from autograd."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srfgp.agents.models.base import whole_number
+from srfgp.agents.planners.base import Plan, Planner, PlanningError
+from srfgp.agents.planners.problem import Problem
+from srfgp.agents.planners.stages import Shaping, Trajectory, price
+from srfgp.support.imports import require
+from srfgp.support.jit import hot
+
+COLD_ITERATIONS = 10  # times `iterations`, when there is no plan to start from
+EVALUATIONS = 4  # per iteration at most; torch's own 1.25 would end the first line search early
+
+
+@dataclass(frozen=True)
+class LBFGS(Planner):
+    """Quasi-Newton steps on the controls alone, from the last plan.
+
+    iterations: the most per step. The plan goes on improving over the following steps.
+    restart: when the price has risen by this share since the last step, also solve from the task's cautious
+        guess and keep the better plan.
+
+    The variables are changes to the controls, applied under the feedback of the task's guess. Without it an
+    early control swings all later states, and two iterations achieve next to nothing.
+    """
+
+    iterations: int = 2
+    restart: float = 0.3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("iterations", self.iterations)
+        if not self.restart >= 0:
+            raise ValueError("restart must be at least 0")
+
+    def check(self, task: Any, model: Any, risk: Any) -> None:
+        require("torch", "torch")
+
+    def plan(self, problem: Problem, previous: Plan | None) -> Plan:
+        guess = problem.guess()
+        if previous is None:
+            best = _Shooting(problem, guess).solve(COLD_ITERATIONS * self.iterations)
+        else:
+            best = _Shooting(problem, Plan(previous.X, previous.U, guess.gains)).solve(self.iterations)
+            if best.cost > previous.cost + self.restart * abs(previous.cost):
+                fresh = _Shooting(problem, guess).solve(self.iterations)
+                best = fresh if fresh.cost < best.cost else best
+        if best.cost == math.inf:
+            raise PlanningError("the model's predictions are not finite")
+        return best
+
+
+class _Shooting:
+    """The price of a plan as a function of changes to its controls."""
+
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        self.problem, self.path = problem, problem.rollout(plan)
+        self.reference = Plan(self.path.X, self.path.U, plan.gains)
+        self.shaping: Shaping = problem.risk.shape(problem, self.path)
+        self.cost = price(self.path, self.shaping)
+
+    def solve(self, iterations: int) -> Plan:
+        if not math.isfinite(self.cost):
+            return self.reference
+        torch = require("torch", "torch")
+        span = self.problem.bounds[1] - self.problem.bounds[0]
+        variables = torch.zeros(self.path.U.shape, dtype=torch.float64)
+        variables.grad = torch.zeros_like(variables)
+        values, gradient = variables.numpy(), variables.grad.numpy()
+        ceiling = self.cost + abs(self.cost) + 1.0
+
+        def evaluate() -> float:
+            path = self.problem.rollout(self.reference, values * span)
+            cost = price(path, self.shaping)
+            if not math.isfinite(cost):  # the line search backs away from a high value, but not from NaN
+                gradient[:] = 0.0
+                return ceiling
+            if cost < self.cost:
+                self.path, self.cost = path, cost
+            gradient[:] = self.gradient(path) * span
+            return cost
+
+        optimiser = torch.optim.LBFGS(
+            [variables], max_iter=iterations, max_eval=EVALUATIONS * iterations, line_search_fn="strong_wolfe"
+        )
+        optimiser.step(evaluate)
+        return Plan(self.path.X, self.path.U, self.reference.gains, self.cost)
+
+    def gradient(self, path: Trajectory) -> np.ndarray:
+        """d(price)/d(change), (T, nu)."""
+        slopes, gradients, _ = self.problem.expand(path, self.shaping)
+        _adjoint(path.U, self.problem.bounds, self.reference.gains, slopes, gradients)
+        return gradients[:-1, self.problem.nx :]
+
+
+@hot
+def _adjoint(
+    U: np.ndarray, bounds: np.ndarray, gains: np.ndarray, slopes: np.ndarray, gradients: np.ndarray
+) -> None:
+    """Turn each stage's own gradient into that of the price from there on, in place."""
+    horizon, nu, nx = gains.shape
+    for t in range(horizon - 1, -1, -1):
+        for i in range(nx + nu):
+            for k in range(nx):
+                gradients[t, i] += slopes[t, i, k] * gradients[t + 1, k]
+        for j in range(nu):
+            push = gradients[t, nx + j]
+            if (U[t, j] <= bounds[0, j] and push > 0) or (U[t, j] >= bounds[1, j] and push < 0):
+                gradients[t, nx + j] = 0.0
+            for i in range(nx):
+                gradients[t, i] += gains[t, j, i] * gradients[t, nx + j]

@@ -148,6 +148,8 @@ class MPCAgent:
             else:
                 self.model.update(*map(np.array, zip(*[*self.recent, sample][-self.replay :], strict=True)))
                 self.recent.append(sample)
+        else:
+            self.model.last = None
         self.task.observe(transition, self.model)
         self.num_timesteps += 1
 

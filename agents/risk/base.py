@@ -47,18 +47,30 @@ class VariancePenalty(Risk):
             raise ValueError(f"weight must be a number of at least 0, not {self.weight!r}")
 
     def shape(self, problem: Problem, path: Trajectory) -> Shaping:
-        deviation, gradient = problem.model.uncertainty_gradient(path.Z)
+        stride, (stages, inputs) = problem.task.risk_stride, path.Z.shape
+        points = path.Z[::stride].copy()
+        deviation, gradient = problem.model.uncertainty_gradient(points)
         weight = problem.task.risk_weight if self.weight is None else float(self.weight)
-        _as_residual(weight, path.Z, deviation, gradient)
-        return Shaping(deviation, gradient, problem.unshaped.margins)
+        offset, slope = np.empty(stages), np.empty((stages, inputs))
+        _write_residual(weight, points, deviation, gradient, stride, offset, slope)
+        return Shaping(offset, slope, problem.unshaped.margins)
 
 
 @hot
-def _as_residual(weight: float, Z: np.ndarray, deviation: np.ndarray, gradient: np.ndarray) -> None:
-    """Rewrite, in place, as the residual r whose ½r² has the penalty's gradient and cannot fall for ever."""
-    for t in range(len(Z)):
-        scale = np.sqrt(weight / (deviation[t] + 1e-12))
-        deviation[t] *= scale
-        for i in range(Z.shape[1]):
-            gradient[t, i] *= scale
-            deviation[t] -= gradient[t, i] * Z[t, i]
+def _write_residual(
+    weight: float,
+    points: np.ndarray,
+    deviation: np.ndarray,
+    gradient: np.ndarray,
+    stride: int,
+    offset: np.ndarray,
+    slope: np.ndarray,
+) -> None:
+    """Write each stage's residual r, whose ½r² has the penalty's gradient and cannot fall for ever."""
+    for t in range(len(offset)):
+        row = t // stride
+        scale = np.sqrt(weight / (deviation[row] + 1e-12))
+        offset[t] = scale * deviation[row]
+        for i in range(points.shape[1]):
+            slope[t, i] = scale * gradient[row, i]
+            offset[t] -= slope[t, i] * points[row, i]

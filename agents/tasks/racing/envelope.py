@@ -1,5 +1,6 @@
-"""How hard the car can be driven, read off the model as it learns."""
+"""How hard the car can be driven: read off the model as it learns, and cut back while the model is wrong."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ from srfgp.agents.models import Model
 from srfgp.agents.tasks.racing.equations import FORWARD, SIDEWAYS, VX, YAW_RATE, Chassis
 from srfgp.agents.tasks.racing.tuning import WHEELBASE, Tuning
 
-LEARNED = ("steps", "cornering", "braking", "corner_speed")
+LEARNED = ("steps", "cornering", "braking", "corner_speed", "softness", "bias", "caution")
+SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
+PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
+PROBED_PEDALS = -1.0, -0.7  # the lighter one is learned first
 
 
 class Envelope:
@@ -17,48 +21,76 @@ class Envelope:
         self.steps = 0
         self.cornering = self.braking = tuning.first_grip  # m/s²
         self.corner_speed = 15.0  # m/s, typical of late: the model is asked where it has data
+        self.softness = 1.0  # times the tuning's slip limits, at which these tyres level off
+        self.bias = [0.0, 0.0, 0.0]  # m/s², the model's recent mean error, in which sensor noise cancels
+        self.caution = 0.0  # from 0, while predictions hold, to 1
 
     def profile_limits(self) -> tuple[float, float, float]:
+        """Cornering and braking in m/s², and a cap in m/s."""
         tuning = self.tuning
         cap = min(tuning.first_cap + tuning.cap_rise * self.chassis.dt * self.steps, 2 * self.top_speed)
-        return tuning.cornering_share * self.cornering, tuning.braking_share * self.braking, cap
+        trust = 1 - tuning.caution_grip * self.caution
+        cornering, braking = tuning.cornering_share * self.cornering, tuning.braking_share * self.braking
+        return trust * cornering, trust * braking, cap
 
     def plan_limits(self) -> tuple[float, float, float]:
-        return self.tuning.front_slip, self.tuning.rear_slip, 0.0
+        """Front and rear slip in rad, and an extra margin in m."""
+        tuning = self.tuning
+        share = self.softness * (1 - tuning.caution_slip * self.caution)
+        return share * tuning.front_slip, share * tuning.rear_slip, tuning.caution_margin * self.caution
 
-    def observe(self, x: np.ndarray, model: Model) -> None:
+    def observe(self, x: list[float], model: Model) -> None:
         self.steps += 1
         effort = min(abs(x[VX] * x[YAW_RATE]) / self.cornering, 1.0) ** 2
-        self.corner_speed += float(0.02 * effort * (x[VX] - self.corner_speed))
+        self.corner_speed += 0.02 * effort * (x[VX] - self.corner_speed)
+        self._weigh_error(model)
         if self.steps % self.tuning.probe_every == 0:
             self.probe(model)
 
+    def _weigh_error(self, model: Model) -> None:
+        tuning = self.tuning
+        self.caution *= 1 - self.chassis.dt / tuning.caution_time
+        if model.last is not None:
+            errors = zip(self.bias, model.last.error.tolist(), strict=True)
+            self.bias = [bias + tuning.bias_rate * (error - bias) for bias, error in errors]
+            alarm = (math.hypot(*self.bias) - tuning.harmless_bias) / tuning.alarming_bias
+            self.caution = min(max(self.caution, alarm), 1.0)
+
     def settle(self, model: Model) -> None:
         """Find the limits of a model that is already right."""
-        for _ in range(3):
+        for _ in range(1000):
+            before = self.softness
             self.probe(model)
+            if abs(self.softness - before) < 1e-4:
+                break
 
     def probe(self, model: Model) -> None:
-        """Ask the model for a hard turn each way and for full braking."""
+        """Ask the model for a hard turn each way, for half of each, and for braking."""
         tuning, speed = self.tuning, self.corner_speed
-        front, rear = 0.85 * tuning.front_slip, 0.85 * tuning.rear_slip
+        front, rear = (PROBED_SLIP * self.softness * slip for slip in (tuning.front_slip, tuning.rear_slip))
         steering = min(WHEELBASE * self.cornering / speed**2 + front - rear, self.chassis.max_steering)
-        points = [
-            [speed, front, rear, steering, 0],
-            [speed, -front, -rear, -steering, 0],
-            [speed, 0, 0, 0, -1],
-        ]
-        mean, variance = model.predict(np.array(points))
-        left, right, self.braking = (
-            self._believe(sign * mean[row, output], variance[row, output])
-            for row, (output, sign) in enumerate([(SIDEWAYS, 1), (SIDEWAYS, -1), (FORWARD, -1)])
-        )
-        self.cornering = (left + right) / 2
+        turns = [[speed, k * front, k * rear, k * steering, 0] for k in (1, -1, 0.5, -0.5)]
+        mean, variance = model.predict(np.array(turns + [[speed, 0, 0, 0, pedal] for pedal in PROBED_PEDALS]))
+        reach = (tuning.confidence * np.sqrt(variance)).tolist()
+        left, right, half_left, half_right = mean[:4, SIDEWAYS].tolist()
+        doubts = [row[SIDEWAYS] for row in reach[:2]]
+        self.cornering = (self._believe(left, doubts[0]) + self._believe(-right, doubts[1])) / 2
+        self.braking = max(self._believe(-mean.item(row, FORWARD), reach[row][FORWARD]) for row in (4, 5))
+        self._fit_tyres(left - right, half_left - half_right, math.hypot(*doubts))
 
-    def _believe(self, mean: float, variance: float) -> float:
+    def _believe(self, mean: float, reach: float) -> float:
         """The value nearest the first guess that the model finds plausible."""
-        reach = self.tuning.confidence * variance**0.5
-        return float(max(1.0, min(max(self.tuning.first_grip, mean - reach), mean + reach)))
+        return max(1.0, min(max(self.tuning.first_grip, mean - reach), mean + reach))
+
+    def _fit_tyres(self, full: float, half: float, doubt: float) -> None:
+        """Move the slip limits toward where the second half of the slip adds a set share of the force."""
+        tuning = self.tuning
+        if full <= doubt:
+            return
+        least, most = 1 - half / (full - doubt), 1 - half / (full + doubt)
+        excess = max(least - tuning.slip_gain, 0.0) + min(most - tuning.slip_gain, 0.0)
+        step = tuning.softness_rate * min(max(excess, -0.2), 0.2)
+        self.softness = min(max(self.softness * (1 + step), SOFTNESS[0]), SOFTNESS[1])
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in LEARNED}

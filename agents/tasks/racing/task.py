@@ -38,6 +38,7 @@ class RacingTask(Task):
         self.datasheet, self.speed_limits, self._changes = sheet, speed_limits, dict(tuning or {})
         self.tuning = Tuning.changed(self._changes)
         self.horizon, self.risk_weight = self.tuning.horizon, self.tuning.risk_weight
+        self.risk_stride = self.tuning.risk_stride
         # Froude scaling: lengths shrink with the car, speeds and times with its root, and forces per kg stay.
         self.length_unit = length = (sheet.front_axle + sheet.rear_axle) / WHEELBASE
         root = math.sqrt(length)
@@ -88,7 +89,7 @@ class RacingTask(Task):
         return np.array(z), np.array(eq.accelerations(self.chassis.dt, before, after))
 
     def observe(self, transition: Transition, model: Model) -> None:
-        self.envelope.observe(transition.observation[:HEAD_SIZE] / self.units, model)
+        self.envelope.observe((transition.observation[:HEAD_SIZE] / self.units).tolist(), model)
 
     def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
         plan = Plan.open_loop(np.zeros((horizon + 1, len(start))), np.zeros((horizon, 2)))

@@ -20,29 +20,40 @@ class Weights(NamedTuple):
     slip_scale: float = 0.02  # rad
     steering_scale: float = 0.02  # rad
     speed_scale: float = 1.0  # m/s
-    steering_change_scale: float = 0.08  # rad per step at rest; it narrows with speed
+    steering_change_scale: float = 0.15  # rad per step at rest; it narrows with speed
     pedal_change_scale: float = 1.5  # per step
     speed_allowance: float = 1.1  # times the speed profile, before the last stage
     crawl: float = 4.0  # m/s; the car cannot reverse, so it must not stop
     end_course_scale: float = 2.0  # m/s across the track at the last stage
-    end_turn_scale: float = 6.0  # m/s² of cornering that the road there does not ask for
-    end_speed_value: float = 0.5  # m per m/s: speed at the last stage is progress beyond the horizon
+    end_turn_scale: float = 15.0  # m/s² of cornering that the road there does not ask for
+    end_speed_value: float = 0.8  # m per m/s: speed at the last stage is progress beyond the horizon
 
 
 @dataclass(frozen=True)
 class Tuning:
     weights: Weights = Weights()
-    horizon: int = 50  # steps
-    risk_weight: float = 2.0  # m per stage, at the prior's uncertainty
-    front_slip: float = 0.14  # rad; past these a tyre gains little and a spin is near
-    rear_slip: float = 0.09  # rad
+    horizon: int = 64  # steps
+    risk_stride: int = 2  # stages that share one look at the model's uncertainty
+    risk_weight: float = 1.0  # m per stage, at the prior's uncertainty
+    front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
+    rear_slip: float = 0.11  # rad
     # The speed profile
-    width_share: float = 0.6  # of the track's width that a racing line can use to open a corner
+    width_share: float = 0.8  # of the track's width that a racing line can use to open a corner
     cornering_share: float = 0.9  # of the grip
     braking_share: float = 0.8  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
-    probe_every: int = 4  # steps between asking the model for the car's limits
+    probe_every: int = 5  # steps between asking the model for the car's limits
+    slip_gain: float = 0.25  # share of the cornering force that the second half of the slip must add
+    softness_rate: float = 0.2  # per probe, at which the slip limits move to where it does
+    # Caution, from 0 to 1, while the model's errors do not average out
+    bias_rate: float = 0.15  # per step
+    harmless_bias: float = 0.15  # m/s²
+    alarming_bias: float = 0.5  # m/s² more, for full caution
+    caution_time: float = 3.0  # s, over which it fades
+    caution_grip: float = 0.2  # share taken off the speed profile's grip
+    caution_slip: float = 0.2  # share taken off the slip limits
+    caution_margin: float = 0.4  # m added to the near margin, and twice that to the far one
     # The first seconds
     dither_steps: int = 12  # steered by the cautious guess, while the model has nothing to plan with
     first_cap: float = 10.0  # m/s

@@ -64,15 +64,16 @@ def _evaluate(model: FourierKernel, z: np.ndarray, y: np.ndarray) -> None:
             turns = turns + load(model.turns, i * pairs + k, WIDE) * element(scaled, i)
         _store_pair(model.block, k, pairs + k, turns)
     for o in range(outputs):
-        sums = zeros(model.weights, WIDE)
-        for k in range(0, 2 * pairs, WIDE):
-            sums = sums + load(model.weights, o * features + k, WIDE) * load(model.block, k, WIDE)
-        value = model.offset[o] + total(sums)
+        value, at = model.offset[o], o * features
         if features > 2 * pairs:
-            value += model.weights[o, 2 * pairs + inputs]
+            value += element(model.weights, at + 2 * pairs + inputs)
             for i in range(inputs):
-                value += model.weights[o, 2 * pairs + i] * scaled[i]
-        y[o] = value
+                value += element(model.weights, at + 2 * pairs + i) * element(scaled, i)
+        cosines = sines = zeros(model.weights, WIDE)  # two sums, since each step waits for the last
+        for k in range(0, pairs, WIDE):
+            cosines = cosines + load(model.weights, at + k, WIDE) * load(model.block, k, WIDE)
+            sines = sines + load(model.weights, at + pairs + k, WIDE) * load(model.block, pairs + k, WIDE)
+        y[o] = value + total(cosines + sines)
 
 
 @hot

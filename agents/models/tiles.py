@@ -48,12 +48,12 @@ def multiply(tiles: np.ndarray, vector: np.ndarray, product: np.ndarray, partial
         for r in range(TILE):
             store(partial, r * TILE, zeros(partial, TILE))
         for column in range(0, row, TILE):
-            part, even, odd = load(vector, column, TILE), load(product, column, TILE), zeros(product, TILE)
+            part, sums = load(vector, column, TILE), load(product, column, TILE)
             for r in range(TILE):
                 entries = load(tiles, at + r * TILE, TILE)
                 store(partial, r * TILE, load(partial, r * TILE, TILE) + entries * part)
-                even, odd = odd, even + entries * element(vector, row + r)
-            store(product, column, even + odd)
+                sums = sums + entries * element(vector, row + r)
+            store(product, column, sums)
             at += AREA
         part = load(vector, row, TILE)
         for r in range(TILE):

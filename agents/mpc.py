@@ -57,6 +57,8 @@ class MPCAgent:
             raise ValueError(f"this task needs a model with {sizes[0]} inputs and {sizes[1]} outputs")
         self.planner: Planner = _part("planner", Planner, planner or self.task.default_planner())
         self.risk: Risk = _part("risk", Risk, risk or self.task.default_risk())
+        self.task.check(self.planner)
+        self.risk.check(self.planner)
         self.planner.check(self.task, self.model, self.risk)
         self.problem = Problem(self.task, self.model, self.risk, self.planner.horizon or self.task.horizon)
         self.random_steps = whole_number("random_steps", random_steps, 0)
@@ -148,6 +150,7 @@ class MPCAgent:
             else:
                 self.model.update(*map(np.array, zip(*[*self.recent, sample][-self.replay :], strict=True)))
                 self.recent.append(sample)
+            self.task.learn(transition)
         else:
             self.model.last = None
         self.task.observe(transition, self.model)

@@ -102,7 +102,7 @@ class SB3Agent:
         """A policy keeps nothing between steps, so a new episode needs nothing."""
 
     def save(self, path: PathLike) -> None:
-        """Write networks, optimisers, normalisation and settings. As in SB3, SAC's replay buffer stays out."""
+        """Write networks, optimisers, normalisation and settings. SAC's replay buffer stays out."""
         content = {
             "algorithm": self.algorithm,
             "seed": self.seed,

@@ -1,5 +1,7 @@
 """A closed track: a smooth centre line, and the distance from it to each edge."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -20,6 +22,7 @@ from srfgp.envs.geometry import (
     hermite,
     linear,
 )
+from srfgp.support.files import PathLike
 
 
 class Track:
@@ -27,6 +30,34 @@ class Track:
 
     table: np.ndarray  # (nodes, columns), as geometry.py lays it out
     name: str
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        width: ArrayLike | None = None,
+        *,
+        left: ArrayLike | None = None,
+        right: ArrayLike | None = None,
+        name: str = "track",
+    ) -> None:
+        """One lap of `points` (n, 2), with its whole `width`, or the distances to the `left` and `right` edges.
+
+        Each of those is one number, or one for each point.
+        """
+        self.table, self.name = _fit(points, width, left, right, "point {}".format), name
+
+    @classmethod
+    def load(cls, path: PathLike, width: float | None = None) -> Self:
+        """Read the columns x_m, y_m, w_tr_right_m and w_tr_left_m. A `width` takes the place of the last two."""
+        from srfgp.envs.track_file import read_survey
+
+        rows, lines = read_survey(path, with_widths=width is None)
+        right, left = rows[:, 2:].T if width is None else (None, None)
+        try:
+            table = _fit(rows[:, :2], width, left, right, lambda index: f"line {lines[index]}")
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        return cls.from_table(table, Path(path).stem)
 
     @classmethod
     def random(cls, seed: int | np.random.Generator | None = None, scale: float = 1.0) -> Self:
@@ -94,3 +125,27 @@ class Track:
 
     def __repr__(self) -> str:
         return f"<Track {self.name!r}, {self.length:.0f} m>"
+
+
+def _fit(
+    points: ArrayLike,
+    width: ArrayLike | None,
+    left: ArrayLike | None,
+    right: ArrayLike | None,
+    row: Callable[[int], str],
+) -> np.ndarray:
+    from srfgp.envs.survey import fit_table  # random tracks do without SciPy
+
+    xy = np.asarray(points, dtype=float)
+    if xy.ndim != 2 or xy.shape[1] != 2:
+        raise ValueError(f"points must be rows of (x, y), not an array of shape {xy.shape}")
+    if not (left is None) == (right is None) == (width is not None):
+        raise ValueError("give either width, or both left and right")
+    if width is not None:
+        left = right = np.asarray(width, dtype=float) / 2
+        if left.ndim == 0 and not 0 < left < np.inf:
+            raise ValueError(f"width must be a positive number of metres, not {width}")
+    sides = [np.asarray(side, dtype=float) for side in (left, right)]
+    if any(side.shape not in ((), (len(xy),)) for side in sides):
+        raise ValueError(f"widths must be one number, or {len(xy)} of them: one for each point")
+    return fit_table(xy, np.broadcast_to(sides[0], len(xy)), np.broadcast_to(sides[1], len(xy)), row)

@@ -3,7 +3,7 @@
 import dataclasses
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Plan:
 class Planner(ABC):
     """Settings and an algorithm. All that carries over between steps is in the `Plan`, which the agent keeps."""
 
+    derivatives: ClassVar[bool] = False  # whether it follows derivatives, and so needs smooth equations
     horizon: int | None = None  # steps; None takes the task's
 
     def __post_init__(self) -> None:

@@ -26,6 +26,7 @@ class ILQR(Planner):
         guess and keep the better plan.
     """
 
+    derivatives = True
     iterations: int = 3
     tolerance: float = 0.02
     restart: float = 0.3

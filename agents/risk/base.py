@@ -1,14 +1,20 @@
 """The risk measures that need only the mean trajectory."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from srfgp.agents.planners.base import Plan
 from srfgp.agents.planners.problem import Problem
+from srfgp.agents.planners.rollouts import Rollouts, simulate, uncertainties
 from srfgp.agents.planners.stages import Shaping, Trajectory
 from srfgp.support.jit import hot
+
+Judge = Callable[[np.ndarray], Rollouts]  # of candidate controls (n, T, nu)
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,17 @@ class Risk:
     def shape(self, problem: Problem, path: Trajectory) -> Shaping:
         """This measure near `path`, in the form that planners with derivatives use."""
         return problem.unshaped
+
+    def judge(self, problem: Problem, reference: Plan) -> Judge:
+        """This measure for sampling planners. By default it is `shape`, taken along `reference`."""
+        offset, slope, margins = self.shape(problem, problem.rollout(reference))
+
+        def shaped(candidates: np.ndarray) -> Rollouts:
+            rollouts = simulate(problem, reference, candidates, margins=margins)
+            residuals = offset[:, None] + np.einsum("ti,itn->tn", slope, rollouts.Z)
+            return rollouts._replace(prices=rollouts.prices + 0.5 * np.nansum(residuals**2, axis=0))
+
+        return shaped
 
     def scenarios(self, problem: Problem) -> list[Problem]:
         """Problems that differ only in their model. A plan's price is the mean of its prices in them."""
@@ -31,6 +48,9 @@ class Risk:
 @dataclass(frozen=True)
 class Mean(Risk):
     """Plan as if the model's mean were the truth."""
+
+    def judge(self, problem: Problem, reference: Plan) -> Judge:
+        return functools.partial(simulate, problem, reference)
 
 
 @dataclass(frozen=True)
@@ -54,6 +74,16 @@ class VariancePenalty(Risk):
         offset, slope = np.empty(stages), np.empty((stages, inputs))
         _write_residual(weight, points, deviation, gradient, stride, offset, slope)
         return Shaping(offset, slope, problem.unshaped.margins)
+
+    def judge(self, problem: Problem, reference: Plan) -> Judge:
+        weight = problem.task.risk_weight if self.weight is None else float(self.weight)
+
+        def penalised(candidates: np.ndarray) -> Rollouts:
+            rollouts = simulate(problem, reference, candidates)
+            deviations, stages = uncertainties(problem.model, rollouts.Z)
+            return rollouts._replace(prices=rollouts.prices + weight * stages * deviations.sum(axis=0))
+
+        return penalised
 
 
 @hot

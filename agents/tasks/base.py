@@ -70,6 +70,12 @@ class Task(ABC):
     def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
         """The model's input and output for one transition."""
 
+    def check(self, planner: Planner) -> None:  # noqa: B027
+        """Raise a ValueError, with the reason, if this task cannot work with `planner`."""
+
+    def learn(self, transition: Transition) -> None:  # noqa: B027
+        """Train any models of the task's own. Unlike `observe`, this stops when the agent's learning does."""
+
     def observe(self, transition: Transition, model: Model) -> None:  # noqa: B027
         """Learn anything else, after the model has seen the transition."""
 

@@ -72,11 +72,14 @@ class Envelope:
         turns = [[speed, k * front, k * rear, k * steering, 0] for k in (1, -1, 0.5, -0.5)]
         mean, variance = model.predict(np.array(turns + [[speed, 0, 0, 0, pedal] for pedal in PROBED_PEDALS]))
         reach = (tuning.confidence * np.sqrt(variance)).tolist()
-        left, right, half_left, half_right = mean[:4, SIDEWAYS].tolist()
-        doubts = [row[SIDEWAYS] for row in reach[:2]]
-        self.cornering = (self._believe(left, doubts[0]) + self._believe(-right, doubts[1])) / 2
+        # A track turns mostly one way, so the better known side counts for more.
+        left = (reach[1][SIDEWAYS] ** 2 + 1e-12) / (reach[0][SIDEWAYS] ** 2 + reach[1][SIDEWAYS] ** 2 + 2e-12)
+        sideways = mean[:, SIDEWAYS].tolist()
+        full, half = (left * sideways[row] - (1 - left) * sideways[row + 1] for row in (0, 2))
+        doubt = math.sqrt(left) * reach[0][SIDEWAYS]
+        self.cornering = self._believe(full, doubt)
         self.braking = max(self._believe(-mean.item(row, FORWARD), reach[row][FORWARD]) for row in (4, 5))
-        self._fit_tyres(left - right, half_left - half_right, math.hypot(*doubts))
+        self._fit_tyres(full, half, doubt)
 
     def _believe(self, mean: float, reach: float) -> float:
         """The value nearest the first guess that the model finds plausible."""
@@ -89,7 +92,7 @@ class Envelope:
             return
         least, most = 1 - half / (full - doubt), 1 - half / (full + doubt)
         excess = max(least - tuning.slip_gain, 0.0) + min(most - tuning.slip_gain, 0.0)
-        step = tuning.softness_rate * min(max(excess, -0.2), 0.2)
+        step = tuning.softness_rate * tuning.probe_every * self.chassis.dt * min(max(excess, -0.2), 0.2)
         self.softness = min(max(self.softness * (1 + step), SOFTNESS[0]), SOFTNESS[1])
 
     def state(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from srfgp.agents.tasks.racing import equations as eq
 from srfgp.agents.tasks.racing.envelope import Envelope
 from srfgp.agents.tasks.racing.guide import write_guide
 from srfgp.agents.tasks.racing.road import SPACING, Limits, build_road
-from srfgp.agents.tasks.racing.tuning import WHEELBASE, Tuning
+from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, Tuning
 from srfgp.envs.datasheet import HEAD_SIZE, Datasheet
 
 DITHER = np.array([0.5, 0.4])  # share of each control's range
@@ -37,8 +37,6 @@ class RacingTask(Task):
             raise ValueError("the racing task needs the observation that the datasheet describes, unwrapped")
         self.datasheet, self.speed_limits, self._changes = sheet, speed_limits, dict(tuning or {})
         self.tuning = Tuning.changed(self._changes)
-        self.horizon, self.risk_weight = self.tuning.horizon, self.tuning.risk_weight
-        self.risk_stride = self.tuning.risk_stride
         # Froude scaling: lengths shrink with the car, speeds and times with its root, and forces per kg stay.
         self.length_unit = length = (sheet.front_axle + sheet.rear_axle) / WHEELBASE
         root = math.sqrt(length)
@@ -48,7 +46,15 @@ class RacingTask(Task):
         )
         self.high = np.array([sheet.max_steering_rate * sheet.dt, 1.0])
         self.low = -self.high
-        self._weights = self.tuning.weights._replace(**{} if speed_limits else {"speed_allowance": 100.0})
+        tuning, ratio = self.tuning, self.chassis.dt / PERIOD
+        self.horizon = max(round(tuning.look_ahead / self.chassis.dt), tuning.least_horizon)
+        self.risk_weight, self.risk_stride = (
+            ratio * tuning.risk_weight,
+            math.ceil(tuning.risk_stride / ratio - 0.01),
+        )
+        self._weights = tuning.weights.stretched(ratio)
+        if not speed_limits:
+            self._weights = self._weights._replace(speed_allowance=100.0)
         edges = np.array(sheet.preview_edges) / length
         rows = np.arange(0, edges[-1], SPACING)
         self._places = np.interp(rows, (edges[1:] + edges[:-1]) / 2, np.arange(sheet.segments)) * (1 - 1e-9)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 WHEELBASE = 2.7  # m, of the car that the figures below describe
+PERIOD = 0.05  # s, its control step. A smaller car at the same rate has, in its own units, a longer one.
 
 
 class Weights(NamedTuple):
@@ -28,11 +29,20 @@ class Weights(NamedTuple):
     end_turn_scale: float = 15.0  # m/s² of cornering that the road there does not ask for
     end_speed_value: float = 0.8  # m per m/s: speed at the last stage is progress beyond the horizon
 
+    def stretched(self, ratio: float) -> "Weights":
+        """The same cost per second, for steps `ratio` times as long. Longer steps also predict less well."""
+        root = ratio**0.5
+        changes = {name: getattr(self, name) / root for name in ("edge_scale", "slip_scale", "speed_scale")}
+        for name in ("steering_change_scale", "pedal_change_scale", "near_margin", "far_margin"):
+            changes[name] = getattr(self, name) * root
+        return self._replace(**changes)
+
 
 @dataclass(frozen=True)
 class Tuning:
     weights: Weights = Weights()
-    horizon: int = 64  # steps
+    look_ahead: float = 3.2  # s that a plan covers,
+    least_horizon: int = 32  # in no fewer steps than this
     risk_stride: int = 2  # stages that share one look at the model's uncertainty
     risk_weight: float = 1.0  # m per stage, at the prior's uncertainty
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
@@ -45,7 +55,7 @@ class Tuning:
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     probe_every: int = 5  # steps between asking the model for the car's limits
     slip_gain: float = 0.25  # share of the cornering force that the second half of the slip must add
-    softness_rate: float = 0.2  # per probe, at which the slip limits move to where it does
+    softness_rate: float = 1.0  # 1/s, at which the slip limits move to where it does
     # Caution, from 0 to 1, while the model's errors do not average out
     bias_rate: float = 0.15  # per step
     harmless_bias: float = 0.15  # m/s²

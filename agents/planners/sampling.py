@@ -1,0 +1,90 @@
+"""What CEM and MPPI share: their noise, their warm start, and the plan that they return."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from srfgp.agents.models.base import whole_number
+from srfgp.agents.planners.base import Plan, Planner, PlanningError
+from srfgp.agents.planners.problem import Problem
+from srfgp.agents.planners.rollouts import Rollouts
+
+MAX_SAMPLES = 100_000
+COLD_ITERATIONS = 3  # times `iterations`, when there is no plan to start from
+
+
+@dataclass(frozen=True)
+class SamplingPlanner(Planner):
+    """Tries many control sequences at once, so it needs no derivatives and can leave a local minimum.
+
+    samples: candidates per iteration.
+    iterations: per step. The plan goes on improving over the following steps.
+    noise: the deviation of the boldest candidate's changes, as a share of each control's range.
+    finest: the mildest candidate's, as a share of that. Those between are spaced geometrically, so one
+        setting both finds new manoeuvres and refines the present one. 1 gives all the same noise.
+    colour: β of the noise's power spectrum 1/f^β along the horizon. 0 is white, and larger is smoother.
+
+    Candidates run under the feedback of the task's guess, if it has any, which keeps them near the plan.
+    """
+
+    samples: int = 96
+    iterations: int = 2
+    noise: float = 0.8
+    finest: float = 0.03
+    colour: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("samples", self.samples, 4, MAX_SAMPLES)
+        whole_number("iterations", self.iterations)
+        if not (0 < self.noise < math.inf and 0 < self.finest <= 1 and 0 <= self.colour <= 10):
+            raise ValueError("noise must be above 0, finest above 0 and at most 1, and colour from 0 to 10")
+
+    def begin(self, problem: Problem, previous: Plan | None) -> tuple[Plan, np.ndarray, int]:
+        """The plan to search around, the task's guess as a candidate beside it, and how many iterations."""
+        guess = problem.guess()
+        if previous is None:
+            return guess, guess.U, COLD_ITERATIONS * self.iterations
+        cautious = guess.U + np.einsum("tji,ti->tj", guess.gains, (previous.X - guess.X)[:-1])
+        return Plan(previous.X, previous.U, guess.gains), cautious, self.iterations
+
+    def perturb(
+        self, problem: Problem, centre: np.ndarray, deviation: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Candidates (samples, T, nu) about `centre`, within the bounds. The first is `centre` itself."""
+        low, high = problem.bounds
+        white = problem.rng.standard_normal((self.samples * problem.nu, problem.horizon))
+        noise = _colour(white, self.colour).reshape(self.samples, problem.nu, -1).swapaxes(1, 2)
+        sizes = self.finest ** np.linspace(1, 0, self.samples)[:, None, None]
+        sizes[0] = 0.0
+        if deviation is None:
+            deviation = self.noise * (high - low)
+        return np.clip(centre + noise * (sizes * deviation), low, high)
+
+
+def _colour(white: np.ndarray, colour: float) -> np.ndarray:
+    """Filter each row, keeping its variance."""
+    length = white.shape[1]
+    return np.fft.irfft(np.fft.rfft(white) * _spectrum(length, colour), length)
+
+
+@functools.lru_cache(maxsize=16)
+def _spectrum(length: int, colour: float) -> np.ndarray:
+    amplitudes = np.maximum(np.arange(length // 2 + 1), 1) ** (-colour / 2)
+    return amplitudes / np.linalg.norm(np.fft.irfft(amplitudes, length))
+
+
+def ranking(rollouts: Rollouts) -> np.ndarray:
+    """The candidates with a finite price, best first."""
+    order = np.argsort(rollouts.prices, kind="stable")[: np.isfinite(rollouts.prices).sum()]
+    if not len(order):
+        raise PlanningError("the model's predictions are not finite")
+    return order
+
+
+def blend(rollouts: Rollouts, chosen: np.ndarray, weights: np.ndarray, gains: np.ndarray) -> Plan:
+    """The weighted mean of some rollouts."""
+    X, U = (np.ascontiguousarray((rows[..., chosen] @ weights).T) for rows in (rollouts.X, rollouts.U))
+    return Plan(X, U, gains, float(rollouts.prices[chosen] @ weights))

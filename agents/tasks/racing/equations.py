@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srfgp.agents.planners.stages import hinge
-from srfgp.agents.tasks.racing.road import CURVATURE, LEFT, RIGHT, SPEED, look_up
+from srfgp.agents.tasks.racing.road import (
+    CURVATURE,
+    LEFT,
+    LINE_COURSE,
+    LINE_CURVATURE,
+    LINE_OFFSET,
+    RIGHT,
+    SPEED,
+    look_up,
+)
 from srfgp.agents.tasks.racing.tuning import WHEELBASE, Weights
 from srfgp.support.jit import formula, kernel
 
@@ -20,7 +29,7 @@ FORWARD, SIDEWAYS, YAW = range(3)  # the model's output
 
 SLIP_FLOOR = 4.0  # m/s; keeps slip finite at rest
 YAW_ARM = WHEELBASE / 2  # m
-RESIDUAL_NAMES = ("smoothness", "smoothness", "speed limit", "crawl", "end", "end")
+RESIDUAL_NAMES = ("smoothness", "smoothness", "speed limit", "crawl", "end", "end", "end")
 CONSTRAINT_NAMES = ("edges", "edges", "slip", "slip", "steering range")
 
 
@@ -125,13 +134,18 @@ class RacingEquations(NamedTuple):
         weights, last = self.weights, 1.0 if t == self.horizon else 0.0
         allowance = 1.0 if last else weights.speed_allowance
         limit = allowance * look_up(self.road, x[DISTANCE], SPEED)
-        unasked_turn = x[YAW_RATE] - x[VX] * look_up(self.road, x[DISTANCE], CURVATURE) if last else 0.0
+        astray = askew = unasked_turn = 0.0
+        if last:
+            astray = x[OFFSET] - look_up(self.road, x[DISTANCE], LINE_OFFSET)
+            askew = x[VX] * (x[HEADING] - look_up(self.road, x[DISTANCE], LINE_COURSE)) + x[VY]
+            unasked_turn = x[YAW_RATE] - x[VX] * look_up(self.road, x[DISTANCE], LINE_CURVATURE)
         return (
             u[STEERING_CHANGE] * (1 + 0.05 * x[VX]) / weights.steering_change_scale,
             (1 - last) * (u[PEDAL] - x[LAST_PEDAL]) / weights.pedal_change_scale,
             hinge((x[VX] - limit) / weights.speed_scale),
             hinge((weights.crawl - x[VX]) / weights.speed_scale),
-            last * (x[VX] * x[HEADING] + x[VY]) / weights.end_course_scale,
+            astray / weights.end_offset_scale,
+            askew / weights.end_course_scale,
             x[VX] * unasked_turn / weights.end_turn_scale,
         )
 

@@ -8,10 +8,11 @@ import numpy as np
 from srfgp.agents.models import SRFGP, Model
 from srfgp.agents.planners import Plan, Problem
 from srfgp.agents.tasks.base import Task, Transition
+from srfgp.agents.tasks.racing import corridor, line
 from srfgp.agents.tasks.racing import equations as eq
 from srfgp.agents.tasks.racing.envelope import Envelope
 from srfgp.agents.tasks.racing.guide import write_guide
-from srfgp.agents.tasks.racing.road import SPACING, Limits, build_road
+from srfgp.agents.tasks.racing.road import COLUMNS, SPACING, write_shape
 from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, Tuning
 from srfgp.envs.datasheet import HEAD_SIZE, Datasheet
 
@@ -59,24 +60,42 @@ class RacingTask(Task):
         rows = np.arange(0, edges[-1], SPACING)
         self._places = np.interp(rows, (edges[1:] + edges[:-1]) / 2, np.arange(sheet.segments)) * (1 - 1e-9)
         self._preview = slice(sheet.curvature.start, sheet.right_width.stop)
-        self._pending = sheet.pending_actions
+        self._nodes = line.node_rows(len(rows))
+        self._line_scratch = np.zeros((line.ROWS, len(self._nodes)))
+        self._pending, self._reach = sheet.pending_actions, np.array(sheet.obstacle_reach) / length
         self.envelope = Envelope(self.chassis, sheet.top_speed / root, self.tuning)
 
     def pose(
         self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
     ) -> tuple[Any, np.ndarray]:
-        envelope = self.envelope
-        limits = Limits(*envelope.profile_limits(), self.tuning.width_share)
-        road = build_road(observation[self._preview].reshape(3, -1), self._places, self.length_unit, limits)
-        equations = eq.RacingEquations(road, self.chassis, self._weights, horizon, *envelope.plan_limits())
         start = np.zeros(eq.LAST_PEDAL + 1)
         np.divide(observation[:HEAD_SIZE], self.units, out=start[:HEAD_SIZE])
+        road, limits = self.road(observation, start), self.envelope.plan_limits()
+        equations = eq.RacingEquations(road, self.chassis, self._weights, horizon, *limits)
         if self.datasheet.action_delay:  # plan from where the actions already sent will take the car
             for action in observation[self._pending].reshape(-1, 2):
                 control = self._control(start[eq.STEERING], action)
                 forces = model.fast_mean(np.array([equations.inputs(start, control)]))[0]
                 start = np.array(equations.advance(start, control, forces))
         return equations, start
+
+    def road(self, observation: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """The table of `road.py`, narrowed to a corridor past any parked cars."""
+        road = np.empty((len(self._places), COLUMNS))
+        limits = line.Limits(*self.envelope.profile_limits(), self.tuning.line_margin)
+        write_shape(observation[self._preview].reshape(3, -1), self._places, self.length_unit, road)
+        line.write_line(road, self._nodes, limits, self._line_scratch)
+        if self.datasheet.obstacle_slots and len(parked := self._parked(observation)):
+            car = start[eq.OFFSET], start[eq.VX], start[eq.VX] * start[eq.HEADING] + start[eq.VY]
+            corridor.narrow(road, parked, self._reach, self.choose_sides(road, parked, self._reach, car))
+            line.write_line(road, self._nodes, limits, self._line_scratch)
+        return road
+
+    choose_sides = staticmethod(corridor.choose_sides)
+
+    def _parked(self, observation: np.ndarray) -> np.ndarray:
+        slots = observation[self.datasheet.obstacles].reshape(-1, 2)
+        return slots[slots[:, 0] < 0.999 * self.datasheet.preview_edges[-1]] / self.length_unit
 
     def _control(self, steering: float, action: Any) -> tuple[float, float]:
         change, most = action[0] * self.chassis.max_steering - steering, self.high[eq.STEERING_CHANGE]

@@ -25,8 +25,9 @@ class Weights(NamedTuple):
     pedal_change_scale: float = 1.5  # per step
     speed_allowance: float = 1.1  # times the speed profile, before the last stage
     crawl: float = 4.0  # m/s; the car cannot reverse, so it must not stop
-    end_course_scale: float = 2.0  # m/s across the track at the last stage
-    end_turn_scale: float = 15.0  # m/s² of cornering that the road there does not ask for
+    end_course_scale: float = 2.0  # m/s across the racing line at the last stage
+    end_offset_scale: float = 2.0  # m from it
+    end_turn_scale: float = 15.0  # m/s² of cornering that the line there does not ask for
     end_speed_value: float = 0.8  # m per m/s: speed at the last stage is progress beyond the horizon
 
     def stretched(self, ratio: float) -> "Weights":
@@ -48,7 +49,7 @@ class Tuning:
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.11  # rad
     # The speed profile
-    width_share: float = 0.8  # of the track's width that a racing line can use to open a corner
+    line_margin: float = 0.8  # m that the racing line keeps from the edges
     cornering_share: float = 0.9  # of the grip
     braking_share: float = 0.8  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better

@@ -13,7 +13,7 @@ from srfgp.agents.planners.stages import price
 
 FRACTIONS = (1.0, 0.4, 0.1)  # of the Newton step, tried in turn
 LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # price of moving a control across its whole range
-COLD_ITERATIONS = 3  # times `iterations`, when there is no plan to start from
+RESCUE = 3  # times `iterations`, when there is no plan to start from or the last one has gone bad
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,18 @@ class ILQR(Planner):
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         if previous is None:
-            best = self._solve(problem, problem.guess(), COLD_ITERATIONS * self.iterations)
+            best = self._solve(problem, problem.guess(), RESCUE * self.iterations)
         else:
-            best = self._solve(problem, previous, self.iterations)
-            if best.cost > previous.cost + self.restart * abs(previous.cost):
-                fresh = self._solve(problem, problem.guess(), self.iterations)
-                best = fresh if fresh.cost < best.cost else best
+            best, alarm = (
+                self._solve(problem, previous, self.iterations),
+                previous.cost + self.restart * abs(previous.cost),
+            )
+            if best.cost > alarm:
+                guess = problem.guess()
+                for start in (Plan(previous.X, previous.U, guess.gains), guess):
+                    if best.cost > alarm:
+                        fresh = self._solve(problem, start, RESCUE * self.iterations)
+                        best = fresh if fresh.cost < best.cost else best
         if best.cost == math.inf:
             raise PlanningError("the model's predictions are not finite")
         return best

@@ -39,20 +39,20 @@ class Envelope:
         share = self.softness * (1 - tuning.caution_slip * self.caution)
         return share * tuning.front_slip, share * tuning.rear_slip, tuning.caution_margin * self.caution
 
-    def observe(self, x: list[float], model: Model) -> None:
+    def observe(self, x: list[float], errors: list[float], model: Model) -> None:
         self.steps += 1
         effort = min(abs(x[VX] * x[YAW_RATE]) / self.cornering, 1.0) ** 2
         self.corner_speed += 0.02 * effort * (x[VX] - self.corner_speed)
-        self._weigh_error(model)
+        self._weigh_errors(errors)
         if self.steps % self.tuning.probe_every == 0:
             self.probe(model)
 
-    def _weigh_error(self, model: Model) -> None:
+    def _weigh_errors(self, errors: list[float]) -> None:
         tuning = self.tuning
         self.caution *= 1 - self.chassis.dt / tuning.caution_time
-        if model.last is not None:
-            errors = zip(self.bias, model.last.error.tolist(), strict=True)
-            self.bias = [bias + tuning.bias_rate * (error - bias) for bias, error in errors]
+        if errors:
+            pairs = zip(self.bias, errors, strict=True)
+            self.bias = [bias + tuning.bias_rate * (error - bias) for bias, error in pairs]
             alarm = (math.hypot(*self.bias) - tuning.harmless_bias) / tuning.alarming_bias
             self.caution = min(max(self.caution, alarm), 1.0)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from srfgp.agents.planners.stages import hinge
 from srfgp.agents.tasks.racing.road import (
+    BEARING,
     CURVATURE,
     LEFT,
     LINE_COURSE,
@@ -83,6 +84,21 @@ def accelerations(dt: float, before: Any, after: Any) -> tuple[Any, Any, Any]:
 
 
 @formula
+def _travel(
+    road: np.ndarray, dt: float, vx: Any, vy: Any, yaw_rate: Any, offset: Any, heading: Any, distance: Any
+) -> tuple[Any, Any, Any]:
+    """The offset, heading and distance after `dt` at these velocities."""
+    bearing, curvature = look_up(road, distance, BEARING), look_up(road, distance + 0.5 * dt * vx, CURVATURE)
+    beside = offset + 0.5 * dt * (vx * heading + vy)
+    stretch = 1 / np.fmax(1 - curvature * beside, 0.15)  # centre line gained per metre driven beside it
+    halfway = look_up(road, distance + 0.5 * dt * stretch * vx, BEARING)
+    cos, sin = _cos_sin(heading + 0.5 * dt * yaw_rate + bearing - halfway)
+    distance += dt * stretch * (vx * cos - vy * sin)
+    heading += dt * yaw_rate + bearing - look_up(road, distance, BEARING)
+    return offset + dt * (vx * sin + vy * cos), heading, distance
+
+
+@formula
 def _beyond(value: Any, limit: float, scale: float) -> Any:
     """(|value| − limit) / scale near the limit, and smooth through zero."""
     return (value * value - limit * limit) * (0.5 / (limit * scale))
@@ -94,6 +110,7 @@ class RacingEquations(NamedTuple):
     chassis: Chassis
     weights: Weights
     horizon: int
+    substeps: int  # of the kinematics, lest a long step cut across a chicane
     front_slip: float  # rad
     rear_slip: float  # rad
     extra_margin: float  # m
@@ -109,23 +126,12 @@ class RacingEquations(NamedTuple):
         yaw_rate = x[YAW_RATE] + 0.5 * dt / YAW_ARM * y[YAW]
         vx = x[VX] + 0.5 * dt * (y[FORWARD] + yaw_rate * x[VY])
         vy = x[VY] + 0.5 * dt * (y[SIDEWAYS] - yaw_rate * vx)
-        curvature = look_up(self.road, x[DISTANCE] + 0.5 * dt * x[VX], CURVATURE)
-        offset = x[OFFSET] + 0.5 * dt * (x[VX] * x[HEADING] + x[VY])
-        stretch = 1 / np.fmax(1 - curvature * offset, 0.15)  # centre line gained per metre driven beside it
-        cos, sin = _cos_sin(x[HEADING])
-        turn = 0.5 * dt * (yaw_rate - curvature * stretch * (vx * cos - vy * sin))
-        cos, sin = cos - turn * sin, sin + turn * cos
-        gained = dt * stretch * (vx * cos - vy * sin)
-        return (
-            2 * vx - x[VX],
-            2 * vy - x[VY],
-            2 * yaw_rate - x[YAW_RATE],
-            x[STEERING] + u[STEERING_CHANGE],
-            x[OFFSET] + dt * (vx * sin + vy * cos),
-            x[HEADING] + dt * yaw_rate - curvature * gained,
-            x[DISTANCE] + gained,
-            u[PEDAL],
-        )
+        place = _travel(self.road, dt / self.substeps, vx, vy, yaw_rate, x[OFFSET], x[HEADING], x[DISTANCE])
+        for _ in range(1, self.substeps):
+            place = _travel(self.road, dt / self.substeps, vx, vy, yaw_rate, place[0], place[1], place[2])
+        steering = x[STEERING] + u[STEERING_CHANGE]
+        velocity = 2 * vx - x[VX], 2 * vy - x[VY], 2 * yaw_rate - x[YAW_RATE]
+        return velocity[0], velocity[1], velocity[2], steering, place[0], place[1], place[2], u[PEDAL]
 
     def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
         return x[DISTANCE] - after[DISTANCE] + self.weights.end_speed_value * (x[VX] - after[VX])
@@ -140,7 +146,9 @@ class RacingEquations(NamedTuple):
             askew = x[VX] * (x[HEADING] - look_up(self.road, x[DISTANCE], LINE_COURSE)) + x[VY]
             unasked_turn = x[YAW_RATE] - x[VX] * look_up(self.road, x[DISTANCE], LINE_CURVATURE)
         return (
-            u[STEERING_CHANGE] * (1 + 0.05 * x[VX]) / weights.steering_change_scale,
+            u[STEERING_CHANGE]
+            * (1 + weights.steering_stiffening * x[VX] ** 2)
+            / weights.steering_change_scale,
             (1 - last) * (u[PEDAL] - x[LAST_PEDAL]) / weights.pedal_change_scale,
             hinge((x[VX] - limit) / weights.speed_scale),
             hinge((weights.crawl - x[VX]) / weights.speed_scale),
@@ -153,6 +161,7 @@ class RacingEquations(NamedTuple):
         weights = self.weights
         growth = weights.far_margin - weights.near_margin + self.extra_margin
         margin = weights.near_margin + self.extra_margin + growth * t / self.horizon
+        margin += weights.stride_margin * (x[VX] * self.chassis.dt) ** 2
         front, rear = slips(self.chassis, x, x[STEERING])
         return (
             (margin + x[OFFSET] - look_up(self.road, x[DISTANCE], LEFT)) / weights.edge_scale,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srfgp.agents.tasks.racing.road import (
-    CURVATURE,
+    BEARING,
     LEFT,
     LINE_COURSE,
     LINE_CURVATURE,
@@ -89,14 +89,13 @@ def _between(values: np.ndarray, i: int, share: float) -> float:
 
 @formula
 def _read_road(road: np.ndarray, nodes: np.ndarray, margin: float, work: np.ndarray) -> None:
-    heading, last = 0.0, len(nodes) - 1
+    last = len(nodes) - 1
     for i in range(last):
-        total, first = 0.0, heading
+        turn, rows = road[nodes[i + 1], BEARING] - road[nodes[i], BEARING], nodes[i + 1] - nodes[i]
+        total = 0.5 * turn
         for row in range(nodes[i], nodes[i + 1]):
-            turn = 0.5 * SPACING * (road[row, CURVATURE] + road[row + 1, CURVATURE])
-            total, heading = total + heading + 0.5 * turn, heading + turn
-        work[SPAN_HEADING, i] = total / (nodes[i + 1] - nodes[i])
-        work[SPAN_CURVATURE, i] = (heading - first) / (SPACING * (nodes[i + 1] - nodes[i]))
+            total += road[row, BEARING]
+        work[SPAN_HEADING, i], work[SPAN_CURVATURE, i] = total / rows, turn / (SPACING * rows)
     for i in range(last + 1):
         left, right = road[nodes[i], LEFT], road[nodes[i], RIGHT]
         room = max(0.5 * (left + right) - margin, LEAST_ROOM)

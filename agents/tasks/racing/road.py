@@ -4,9 +4,8 @@ import numpy as np
 
 from srfgp.support.jit import formula, hot
 
-# Columns. The line's offset, direction and curvature are left of the centre line's, as the car's are.
-CURVATURE, LEFT, RIGHT, SPEED, LINE_OFFSET, LINE_COURSE, LINE_CURVATURE = range(7)
-COLUMNS = 7
+# Columns. Bearing is the integral of curvature. The line's offset and course are against the centre line.
+CURVATURE, LEFT, RIGHT, BEARING, SPEED, LINE_OFFSET, LINE_COURSE, LINE_CURVATURE, COLUMNS = range(9)
 SPACING = 1.5  # m between rows
 
 
@@ -28,3 +27,7 @@ def write_shape(preview: np.ndarray, places: np.ndarray, length_unit: float, roa
         for column in range(3):
             value = (1 - share) * preview[column, segment] + share * preview[column, segment + 1]
             road[row, column] = value * length_unit if column == CURVATURE else value / length_unit
+    road[0, BEARING] = 0.0
+    for row in range(1, len(places)):
+        turn = 0.5 * SPACING * (road[row - 1, CURVATURE] + road[row, CURVATURE])
+        road[row, BEARING] = road[row - 1, BEARING] + turn

@@ -13,6 +13,7 @@ from srfgp.agents.tasks.racing import equations as eq
 from srfgp.agents.tasks.racing.envelope import Envelope
 from srfgp.agents.tasks.racing.guide import write_guide
 from srfgp.agents.tasks.racing.road import COLUMNS, SPACING, write_shape
+from srfgp.agents.tasks.racing.smoother import Smoother
 from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, Tuning
 from srfgp.envs.datasheet import HEAD_SIZE, Datasheet
 
@@ -53,7 +54,7 @@ class RacingTask(Task):
             ratio * tuning.risk_weight,
             math.ceil(tuning.risk_stride / ratio - 0.01),
         )
-        self._weights = tuning.weights.stretched(ratio)
+        self._weights, self._substeps = tuning.weights.stretched(ratio), max(round(ratio), 1)
         if not speed_limits:
             self._weights = self._weights._replace(speed_allowance=100.0)
         edges = np.array(sheet.preview_edges) / length
@@ -64,14 +65,17 @@ class RacingTask(Task):
         self._line_scratch = np.zeros((line.ROWS, len(self._nodes)))
         self._pending, self._reach = sheet.pending_actions, np.array(sheet.obstacle_reach) / length
         self.envelope = Envelope(self.chassis, sheet.top_speed / root, self.tuning)
+        self.smoother = Smoother(self.chassis.dt)
+
+    def _head(self, observation: np.ndarray) -> list[float]:
+        return (observation[:HEAD_SIZE] / self.units).tolist()
 
     def pose(
         self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
     ) -> tuple[Any, np.ndarray]:
-        start = np.zeros(eq.LAST_PEDAL + 1)
-        np.divide(observation[:HEAD_SIZE], self.units, out=start[:HEAD_SIZE])
+        start = np.array([*self.smoother.best(self._head(observation)), 0.0, 0.0])
         road, limits = self.road(observation, start), self.envelope.plan_limits()
-        equations = eq.RacingEquations(road, self.chassis, self._weights, horizon, *limits)
+        equations = eq.RacingEquations(road, self.chassis, self._weights, horizon, self._substeps, *limits)
         if self.datasheet.action_delay:  # plan from where the actions already sent will take the car
             for action in observation[self._pending].reshape(-1, 2):
                 control = self._control(start[eq.STEERING], action)
@@ -106,15 +110,17 @@ class RacingTask(Task):
         return np.array([steering, control[eq.PEDAL]])
 
     def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
-        before = (transition.observation[:HEAD_SIZE] / self.units).tolist()
-        after = (transition.next_observation[:HEAD_SIZE] / self.units).tolist()
+        before = self.smoother.best(self._head(transition.observation))
+        after = self._head(transition.next_observation)
         action = transition.observation[self._pending] if self.datasheet.action_delay else transition.action
         steering = after[eq.STEERING]
         z = before[eq.VX], *eq.slips(self.chassis, before, steering), steering, action[1]
         return np.array(z), np.array(eq.accelerations(self.chassis.dt, before, after))
 
     def observe(self, transition: Transition, model: Model) -> None:
-        self.envelope.observe((transition.observation[:HEAD_SIZE] / self.units).tolist(), model)
+        after = self._head(transition.next_observation)
+        errors = [] if model.last is None else self.smoother.observe(after, model.last.error.tolist())
+        self.envelope.observe(after, errors, model)
 
     def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
         plan = Plan.open_loop(np.zeros((horizon + 1, len(start))), np.zeros((horizon, 2)))
@@ -163,9 +169,10 @@ class RacingTask(Task):
         return {"speed_limits": self.speed_limits, "tuning": self._changes}
 
     def state(self) -> dict[str, Any]:
-        return {"chassis": self.chassis, "envelope": self.envelope.state()}
+        return {"chassis": self.chassis, "envelope": self.envelope.state(), "smoother": self.smoother.state()}
 
     def restore(self, state: dict[str, Any]) -> None:
         if not np.allclose(state["chassis"], self.chassis):
             raise ValueError("it learned a car with another time step, axles or steering than this env's")
         self.envelope.restore(state["envelope"])
+        self.smoother.restore(state["smoother"])

@@ -17,11 +17,15 @@ class Weights(NamedTuple):
 
     near_margin: float = 0.35  # m from the edges at the first stage
     far_margin: float = 0.8  # m at the last, where predictions are worse
+    stride_margin: float = 0.01  # m more per m² of a step's length, since an apex can fall between stages
     edge_scale: float = 0.15  # m
     slip_scale: float = 0.02  # rad
     steering_scale: float = 0.02  # rad
     speed_scale: float = 1.0  # m/s
     steering_change_scale: float = 0.15  # rad per step at rest; it narrows with speed
+    steering_stiffening: float = (
+        0.002  # s²/m²; high gains at speed oscillate against the steering's rate limit
+    )
     pedal_change_scale: float = 1.5  # per step
     speed_allowance: float = 1.1  # times the speed profile, before the last stage
     crawl: float = 4.0  # m/s; the car cannot reverse, so it must not stop

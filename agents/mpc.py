@@ -1,6 +1,7 @@
 """The one loop: observation → task → planner → action, and transition → model."""
 
 import copy
+import math
 from collections import deque
 from time import perf_counter
 from typing import Any, Self
@@ -111,8 +112,8 @@ class MPCAgent:
             if previous.age % self.replan_every:
                 return previous
         plan = self.planner.plan(self.problem, previous)
-        if not np.isfinite(np.vdot(plan.U, plan.U)):
-            raise PlanningError("the plan is not finite")
+        if not math.isfinite(np.vdot(plan.U, plan.U)) or self.task.worst_price < plan.cost < math.inf:
+            raise PlanningError("the plan is not finite, or is hopeless")
         plan.age = 0 if previous is None else previous.age
         return plan
 

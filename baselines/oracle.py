@@ -11,7 +11,7 @@ from srfgp.agents.tasks import RacingTask, Transition
 from srfgp.baselines.true_car import TrueCar
 
 # Where the learner's tuning only pays for what it does not know.
-TUNING = {"dither_steps": 0, "first_cap": 1000.0}
+TUNING = {"dither_steps": 0, "first_cap": 1000.0, "first_travel": 1.3}
 
 
 class OracleTask(RacingTask):

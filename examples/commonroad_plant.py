@@ -4,8 +4,6 @@ import math
 import sys
 
 import gymnasium as gym
-import numpy as np
-from scipy.integrate import odeint
 from vehiclemodels.init_mb import init_mb
 from vehiclemodels.init_std import init_std
 from vehiclemodels.parameters_vehicle2 import parameters_vehicle2
@@ -16,6 +14,7 @@ from srfgp.agents import SRFGPAgent
 from srfgp.envs import Car
 
 MODELS = {"drift": (init_std, vehicle_dynamics_std), "multi-body": (init_mb, vehicle_dynamics_mb)}
+SUBSTEPS = 50  # of Euler's method. Adaptive solvers stall where a locked wheel makes the equations jump.
 BMW = parameters_vehicle2()
 # Only what the datasheet and the renderer need. The forces come from the plant.
 CAR = Car(front_axle=BMW.a, rear_axle=BMW.b, max_steering_rate=BMW.steering.v_max, length=BMW.l, width=BMW.w)
@@ -32,15 +31,13 @@ class CommonRoadPlant:
         self.initial, self.dynamics = MODELS[model]
 
     def reset(self, x, y, yaw, speed):
-        self.state = np.array(self.initial([x, y, 0.0, speed, yaw, 0.0, 0.0], BMW))
+        self.state = self.initial([x, y, 0.0, speed, yaw, 0.0, 0.0], BMW)
 
     def step(self, steering, pedal, dt):
         inputs = [(steering - self.state[2]) / dt, pedal * (self.drive if pedal > 0 else self.brake)]
-
-        def rates(state, _):
-            return self.dynamics(state.tolist(), inputs, BMW)
-
-        self.state = odeint(rates, self.state, [0, dt], rtol=1e-4, atol=1e-4, mxstep=10_000)[-1]
+        for _ in range(SUBSTEPS):
+            rates = self.dynamics(self.state, inputs, BMW)
+            self.state = [value + rate * dt / SUBSTEPS for value, rate in zip(self.state, rates, strict=True)]
         x, y, _, speed, yaw, yaw_rate, slip = self.state[:7]
         if self.model == "drift":
             return x, y, yaw, speed * math.cos(slip), speed * math.sin(slip), yaw_rate

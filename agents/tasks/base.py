@@ -58,6 +58,7 @@ class Task(ABC):
     horizon = 30  # steps, unless the planner names one
     risk_weight = 1.0  # `VariancePenalty`'s default, in units of the cost
     risk_stride = 1  # stages that share one look at the model's uncertainty, where it changes slowly
+    worst_price = np.inf  # a plan that costs more counts as a failed solve
     term_names: Sequence[str] = ()  # of the residuals and then the constraints, for diagnostics
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """How hard the car can be driven: read off the model as it learns, and cut back while the model is wrong."""
 
+import copy
 import math
 from typing import Any
 
@@ -7,57 +8,96 @@ import numpy as np
 
 from srfgp.agents.models import Model
 from srfgp.agents.tasks.racing.equations import FORWARD, SIDEWAYS, VX, YAW_RATE, Chassis
-from srfgp.agents.tasks.racing.tuning import WHEELBASE, Tuning
+from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, Tuning
 
-LEARNED = ("steps", "cornering", "braking", "corner_speed", "softness", "bias", "caution")
+LEARNED = (
+    "steps",
+    "cornering",
+    "braking",
+    "corner_speed",
+    "softness",
+    "bias",
+    "caution",
+    "wariness",
+    "travel",
+    "patience",
+)
 SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
-PROBED_PEDALS = -1.0, -0.7  # the lighter one is learned first
+PROBED_BRAKES = 1.0, 0.7  # of the travel in use; the lighter one is learned first
+TRAVEL = 0.25, 1.3  # its range: past 1, so that the limit's soft corner lets the pedal reach the floor
+PATIENCE_TIME = 60.0  # s, over which a cut is forgotten
 
 
 class Envelope:
-    def __init__(self, chassis: Chassis, top_speed: float, tuning: Tuning) -> None:
+    def __init__(self, chassis: Chassis, top_speed: float, steering_rate: float, tuning: Tuning) -> None:
         self.chassis, self.top_speed, self.tuning = chassis, top_speed, tuning
+        self.rear_slip = tuning.rear_slip * min(steering_rate / STEERING_RATE, 1.0) ** tuning.rack_power
         self.steps = 0
         self.cornering = self.braking = tuning.first_grip  # m/s²
         self.corner_speed = 15.0  # m/s, typical of late: the model is asked where it has data
         self.softness = 1.0  # times the tuning's slip limits, at which these tyres level off
         self.bias = [0.0, 0.0, 0.0]  # m/s², the model's recent mean error, in which sensor noise cancels
         self.caution = 0.0  # from 0, while predictions hold, to 1
+        self.wariness = 1.0  # its long-run mean
+        self.travel = [tuning.first_travel] * 2  # of the pedal, braking and driving
+        self.patience = [1.0, 1.0]  # share of the usual rate at which each widens
 
     def profile_limits(self) -> tuple[float, float, float]:
         """Cornering and braking in m/s², and a cap in m/s."""
         tuning = self.tuning
         cap = min(tuning.first_cap + tuning.cap_rise * self.chassis.dt * self.steps, 2 * self.top_speed)
-        trust = 1 - tuning.caution_grip * self.caution
+        trust = (1 - tuning.caution_grip * self.caution) * (1 - tuning.wariness_grip * self.wariness**2)
         cornering, braking = tuning.cornering_share * self.cornering, tuning.braking_share * self.braking
         return trust * cornering, trust * braking, cap
 
-    def plan_limits(self) -> tuple[float, float, float]:
-        """Front and rear slip in rad, and an extra margin in m."""
+    def plan_limits(self) -> tuple[float, ...]:
+        """The last fields of `RacingEquations`."""
         tuning = self.tuning
         share = self.softness * (1 - tuning.caution_slip * self.caution)
-        return share * tuning.front_slip, share * tuning.rear_slip, tuning.caution_margin * self.caution
+        share *= 1 - tuning.wariness_slip * self.wariness**2
+        slips, margin = (
+            (share * tuning.front_slip, share * self.rear_slip),
+            tuning.caution_margin * self.caution,
+        )
+        return *slips, margin, *self.travel, 1 + tuning.caution_smoothing * self.caution
 
-    def observe(self, x: list[float], errors: list[float], model: Model) -> None:
+    def observe(self, x: list[float], pedal: float, errors: list[float], model: Model) -> None:
         self.steps += 1
         effort = min(abs(x[VX] * x[YAW_RATE]) / self.cornering, 1.0) ** 2
         self.corner_speed += 0.02 * effort * (x[VX] - self.corner_speed)
         self._weigh_errors(errors)
+        self._adjust_travel(pedal, errors[FORWARD] if errors else 0.0)
         if self.steps % self.tuning.probe_every == 0:
             self.probe(model)
 
     def _weigh_errors(self, errors: list[float]) -> None:
         tuning = self.tuning
         self.caution *= 1 - self.chassis.dt / tuning.caution_time
+        self.wariness += (self.caution - self.wariness) * self.chassis.dt / tuning.wariness_time
         if errors:
             pairs = zip(self.bias, errors, strict=True)
             self.bias = [bias + tuning.bias_rate * (error - bias) for bias, error in pairs]
             alarm = (math.hypot(*self.bias) - tuning.harmless_bias) / tuning.alarming_bias
             self.caution = min(max(self.caution, alarm), 1.0)
 
+    def _adjust_travel(self, pedal: float, error: float) -> None:
+        tuning, side, dt = self.tuning, int(pedal > 0), self.chassis.dt
+        self.patience[side] += (1 - self.patience[side]) * dt / PATIENCE_TIME
+        if abs(pedal) < 0.8 * min(self.travel[side], 1.0):
+            return
+        if abs(error) < tuning.slipping_error:
+            rise = tuning.travel_rate * self.patience[side] * dt * (1 - self.caution / 2)
+            self.travel[side] = min(self.travel[side] + rise, TRAVEL[1])
+        elif error * pedal < 0 and self.steps > 2 * tuning.dither_steps:
+            cut = max((1 - tuning.travel_cut) * abs(pedal), TRAVEL[0])
+            if cut < 0.9 * self.travel[side]:
+                self.travel[side] = cut
+                self.patience[side] *= tuning.travel_patience
+
     def settle(self, model: Model) -> None:
         """Find the limits of a model that is already right."""
+        self.wariness = 0.0
         for _ in range(1000):
             before = self.softness
             self.probe(model)
@@ -67,23 +107,30 @@ class Envelope:
     def probe(self, model: Model) -> None:
         """Ask the model for a hard turn each way, for half of each, and for braking."""
         tuning, speed = self.tuning, self.corner_speed
-        front, rear = (PROBED_SLIP * self.softness * slip for slip in (tuning.front_slip, tuning.rear_slip))
+        front, rear = (PROBED_SLIP * self.softness * slip for slip in (tuning.front_slip, self.rear_slip))
         steering = min(WHEELBASE * self.cornering / speed**2 + front - rear, self.chassis.max_steering)
         turns = [[speed, k * front, k * rear, k * steering, 0] for k in (1, -1, 0.5, -0.5)]
-        mean, variance = model.predict(np.array(turns + [[speed, 0, 0, 0, pedal] for pedal in PROBED_PEDALS]))
+        brake = min(self.travel[0], 1.0)
+        mean, variance = model.predict(
+            np.array(turns + [[speed, 0, 0, 0, -k * brake] for k in PROBED_BRAKES])
+        )
         reach = (tuning.confidence * np.sqrt(variance)).tolist()
         # A track turns mostly one way, so the better known side counts for more.
         left = (reach[1][SIDEWAYS] ** 2 + 1e-12) / (reach[0][SIDEWAYS] ** 2 + reach[1][SIDEWAYS] ** 2 + 2e-12)
         sideways = mean[:, SIDEWAYS].tolist()
         full, half = (left * sideways[row] - (1 - left) * sideways[row + 1] for row in (0, 2))
         doubt = math.sqrt(left) * reach[0][SIDEWAYS]
-        self.cornering = self._believe(full, doubt)
-        self.braking = max(self._believe(-mean.item(row, FORWARD), reach[row][FORWARD]) for row in (4, 5))
+        self.cornering = self._believe(tuning.first_grip, full, doubt)
+        guess = tuning.first_grip * brake
+        self.braking = max(
+            self._believe(guess, -mean.item(row, FORWARD), reach[row][FORWARD]) for row in (4, 5)
+        )
         self._fit_tyres(full, half, doubt)
 
-    def _believe(self, mean: float, reach: float) -> float:
-        """The value nearest the first guess that the model finds plausible."""
-        return max(1.0, min(max(self.tuning.first_grip, mean - reach), mean + reach))
+    @staticmethod
+    def _believe(guess: float, mean: float, reach: float) -> float:
+        """The value nearest `guess` that the model finds plausible."""
+        return max(1.0, min(max(guess, mean - reach), mean + reach))
 
     def _fit_tyres(self, full: float, half: float, doubt: float) -> None:
         """Move the slip limits toward where the second half of the slip adds a set share of the force."""
@@ -100,4 +147,4 @@ class Envelope:
 
     def restore(self, state: dict[str, Any]) -> None:
         for name in LEARNED:
-            setattr(self, name, state[name])
+            setattr(self, name, copy.copy(state[name]))

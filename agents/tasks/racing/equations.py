@@ -31,7 +31,7 @@ FORWARD, SIDEWAYS, YAW = range(3)  # the model's output
 SLIP_FLOOR = 4.0  # m/s; keeps slip finite at rest
 YAW_ARM = WHEELBASE / 2  # m
 RESIDUAL_NAMES = ("smoothness", "smoothness", "speed limit", "crawl", "end", "end", "end")
-CONSTRAINT_NAMES = ("edges", "edges", "slip", "slip", "steering range")
+CONSTRAINT_NAMES = ("edges", "edges", "slip", "slip", "steering range", "pedal range")
 
 
 class Chassis(NamedTuple):
@@ -114,6 +114,9 @@ class RacingEquations(NamedTuple):
     front_slip: float  # rad
     rear_slip: float  # rad
     extra_margin: float  # m
+    most_brake: float  # of the pedal's travel
+    most_drive: float
+    smoothing: float  # multiplies the residuals on changes of the controls
 
     def inputs(self, x: Any, u: Any) -> tuple[Any, ...]:
         steering = x[STEERING] + u[STEERING_CHANGE]
@@ -147,9 +150,9 @@ class RacingEquations(NamedTuple):
             unasked_turn = x[YAW_RATE] - x[VX] * look_up(self.road, x[DISTANCE], LINE_CURVATURE)
         return (
             u[STEERING_CHANGE]
-            * (1 + weights.steering_stiffening * x[VX] ** 2)
+            * (self.smoothing + weights.steering_stiffening * x[VX] ** 2)
             / weights.steering_change_scale,
-            (1 - last) * (u[PEDAL] - x[LAST_PEDAL]) / weights.pedal_change_scale,
+            self.smoothing * (1 - last) * (u[PEDAL] - x[LAST_PEDAL]) / weights.pedal_change_scale,
             hinge((x[VX] - limit) / weights.speed_scale),
             hinge((weights.crawl - x[VX]) / weights.speed_scale),
             astray / weights.end_offset_scale,
@@ -171,4 +174,5 @@ class RacingEquations(NamedTuple):
             _beyond(
                 x[STEERING], self.chassis.max_steering - 2 * weights.steering_scale, weights.steering_scale
             ),
+            np.fmax(x[LAST_PEDAL] - self.most_drive, -self.most_brake - x[LAST_PEDAL]) / weights.pedal_scale,
         )

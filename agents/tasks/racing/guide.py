@@ -18,7 +18,7 @@ from srfgp.agents.tasks.racing.road import CURVATURE, LEFT, RIGHT, SPEED, look_u
 from srfgp.support.jit import hot
 
 PACE = 0.7  # of the speed profile, which is for a racing line and not the middle
-ACCELERATION = -6.0, 2.0  # m/s², the range that the plan asks for
+ACCELERATION = -4.0, 2.0  # m/s², the range that the plan asks for
 PEDAL_PER_ACCELERATION = 0.15  # s²/m
 PEDAL_PER_SPEED = 0.3  # s/m
 LOOK_AHEAD = 4.0, 0.5  # m and s, of a pure pursuit

@@ -54,6 +54,7 @@ class RacingTask(Task):
             ratio * tuning.risk_weight,
             math.ceil(tuning.risk_stride / ratio - 0.01),
         )
+        self.worst_price = tuning.worst_price
         self._weights, self._substeps = tuning.weights.stretched(ratio), max(round(ratio), 1)
         if not speed_limits:
             self._weights = self._weights._replace(speed_allowance=100.0)
@@ -64,7 +65,9 @@ class RacingTask(Task):
         self._nodes = line.node_rows(len(rows))
         self._line_scratch = np.zeros((line.ROWS, len(self._nodes)))
         self._pending, self._reach = sheet.pending_actions, np.array(sheet.obstacle_reach) / length
-        self.envelope = Envelope(self.chassis, sheet.top_speed / root, self.tuning)
+        self.envelope = Envelope(
+            self.chassis, sheet.top_speed / root, sheet.max_steering_rate * root, self.tuning
+        )
         self.smoother = Smoother(self.chassis.dt)
 
     def _head(self, observation: np.ndarray) -> list[float]:
@@ -109,18 +112,23 @@ class RacingTask(Task):
         steering = (start[eq.STEERING] + control[eq.STEERING_CHANGE]) / self.chassis.max_steering
         return np.array([steering, control[eq.PEDAL]])
 
+    def _pedal(self, transition: Transition) -> float:
+        """The one that acted."""
+        return (
+            transition.observation[self._pending] if self.datasheet.action_delay else transition.action
+        ).item(1)
+
     def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
         before = self.smoother.best(self._head(transition.observation))
         after = self._head(transition.next_observation)
-        action = transition.observation[self._pending] if self.datasheet.action_delay else transition.action
         steering = after[eq.STEERING]
-        z = before[eq.VX], *eq.slips(self.chassis, before, steering), steering, action[1]
+        z = before[eq.VX], *eq.slips(self.chassis, before, steering), steering, self._pedal(transition)
         return np.array(z), np.array(eq.accelerations(self.chassis.dt, before, after))
 
     def observe(self, transition: Transition, model: Model) -> None:
         after = self._head(transition.next_observation)
         errors = [] if model.last is None else self.smoother.observe(after, model.last.error.tolist())
-        self.envelope.observe(after, errors, model)
+        self.envelope.observe(after, self._pedal(transition), errors, model)
 
     def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
         plan = Plan.open_loop(np.zeros((horizon + 1, len(start))), np.zeros((horizon, 2)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 WHEELBASE = 2.7  # m, of the car that the figures below describe
+STEERING_RATE = 1.35  # rad/s
 PERIOD = 0.05  # s, its control step. A smaller car at the same rate has, in its own units, a longer one.
 
 
@@ -21,6 +22,7 @@ class Weights(NamedTuple):
     edge_scale: float = 0.15  # m
     slip_scale: float = 0.02  # rad
     steering_scale: float = 0.02  # rad
+    pedal_scale: float = 0.04  # of its travel
     speed_scale: float = 1.0  # m/s
     steering_change_scale: float = 0.15  # rad per step at rest; it narrows with speed
     steering_stiffening: float = (
@@ -69,10 +71,23 @@ class Tuning:
     caution_grip: float = 0.2  # share taken off the speed profile's grip
     caution_slip: float = 0.2  # share taken off the slip limits
     caution_margin: float = 0.4  # m added to the near margin, and twice that to the far one
+    caution_smoothing: float = 2.0  # added weight on changes of the controls, which stir up hidden states
+    # Wariness, the long-run mean of caution. Its square counts, so that one surprise costs little.
+    wariness_time: float = 12.0  # s
+    wariness_grip: float = 0.35  # share taken off the speed profile's grip
+    wariness_slip: float = 0.35  # share taken off the slip limits
+    rack_power: float = 0.5  # rear slip goes with this power of a slower steering rate: it catches no slides
+    # The pedal's travel in use. Wheels that lock or spin are not in the observation, so no model foresees them.
+    first_travel: float = 0.45
+    travel_rate: float = 0.2  # 1/s, at which it widens while in full use and well predicted
+    slipping_error: float = 1.2  # m/s² forward, at which it is cut back
+    travel_cut: float = 0.25  # share taken off the travel that slipped
+    travel_patience: float = 0.3  # multiplies the rate at each cut
+    worst_price: float = 1e4  # m; the cautious guess replaces a plan that costs more
     # The first seconds
     dither_steps: int = 12  # steered by the cautious guess, while the model has nothing to plan with
     first_cap: float = 10.0  # m/s
-    cap_rise: float = 6.0  # m/s²
+    cap_rise: float = 3.0  # m/s²
     # The model
     n_features: int = 256
     length_scale: tuple[float, ...] = (25.0, 0.12, 0.1, 0.5, 1.0)  # m/s, rad, rad, rad, pedal

@@ -1,27 +1,15 @@
 """How hard the car can be driven: read off the model as it learns, and cut back while the model is wrong."""
 
-import copy
 import math
-from typing import Any
 
 import numpy as np
 
 from srfgp.agents.models import Model
 from srfgp.agents.tasks.racing.equations import FORWARD, SIDEWAYS, VX, YAW_RATE, Chassis
+from srfgp.agents.tasks.racing.learned import Learned
+from srfgp.agents.tasks.racing.trust import Trust
 from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, Tuning
 
-LEARNED = (
-    "steps",
-    "cornering",
-    "braking",
-    "corner_speed",
-    "softness",
-    "bias",
-    "caution",
-    "wariness",
-    "travel",
-    "patience",
-)
 SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
 PROBED_BRAKES = 1.0, 0.7  # of the travel in use; the lighter one is learned first
@@ -29,7 +17,9 @@ TRAVEL = 0.25, 1.3  # its range: past 1, so that the limit's soft corner lets th
 PATIENCE_TIME = 60.0  # s, over which a cut is forgotten
 
 
-class Envelope:
+class Envelope(Learned):
+    learned = ("steps", "cornering", "braking", "corner_speed", "softness", "travel", "patience")
+
     def __init__(self, chassis: Chassis, top_speed: float, steering_rate: float, tuning: Tuning) -> None:
         self.chassis, self.top_speed, self.tuning = chassis, top_speed, tuning
         self.rear_slip = tuning.rear_slip * min(steering_rate / STEERING_RATE, 1.0) ** tuning.rack_power
@@ -37,49 +27,42 @@ class Envelope:
         self.cornering = self.braking = tuning.first_grip  # m/s²
         self.corner_speed = 15.0  # m/s, typical of late: the model is asked where it has data
         self.softness = 1.0  # times the tuning's slip limits, at which these tyres level off
-        self.bias = [0.0, 0.0, 0.0]  # m/s², the model's recent mean error, in which sensor noise cancels
-        self.caution = 0.0  # from 0, while predictions hold, to 1
-        self.wariness = 1.0  # its long-run mean
+        self.trust = Trust(chassis.dt, tuning)
         self.travel = [tuning.first_travel] * 2  # of the pedal, braking and driving
         self.patience = [1.0, 1.0]  # share of the usual rate at which each widens
 
     def profile_limits(self) -> tuple[float, float, float]:
         """Cornering and braking in m/s², and a cap in m/s."""
-        tuning = self.tuning
+        tuning, caution, wariness = self.tuning, self.trust.caution, self.trust.wariness**2
         cap = min(tuning.first_cap + tuning.cap_rise * self.chassis.dt * self.steps, 2 * self.top_speed)
-        trust = (1 - tuning.caution_grip * self.caution) * (1 - tuning.wariness_grip * self.wariness**2)
+        share = (1 - tuning.caution_grip * caution) * (1 - tuning.wariness_grip * wariness)
         cornering, braking = tuning.cornering_share * self.cornering, tuning.braking_share * self.braking
-        return trust * cornering, trust * braking, cap
+        return share * cornering, share * braking, cap
 
     def plan_limits(self) -> tuple[float, ...]:
         """The last fields of `RacingEquations`."""
-        tuning = self.tuning
-        share = self.softness * (1 - tuning.caution_slip * self.caution)
-        share *= 1 - tuning.wariness_slip * self.wariness**2
-        slips, margin = (
-            (share * tuning.front_slip, share * self.rear_slip),
-            tuning.caution_margin * self.caution,
+        tuning, caution, wariness = self.tuning, self.trust.caution, self.trust.wariness**2
+        share = self.softness * (1 - tuning.caution_slip * caution) * (1 - tuning.wariness_slip * wariness)
+        most = TRAVEL[1] * (1 - tuning.wariness_travel * wariness)
+        return (
+            share * tuning.front_slip,
+            share * self.rear_slip,
+            tuning.slip_taper + tuning.caution_taper * caution,
+            tuning.caution_margin * caution,
+            min(self.travel[0], most),
+            min(self.travel[1], most),
+            1 + tuning.caution_smoothing * caution + tuning.wariness_smoothing * wariness,
         )
-        return *slips, margin, *self.travel, 1 + tuning.caution_smoothing * self.caution
 
     def observe(self, x: list[float], pedal: float, errors: list[float], model: Model) -> None:
         self.steps += 1
-        effort = min(abs(x[VX] * x[YAW_RATE]) / self.cornering, 1.0) ** 2
+        cornering = x[VX] * x[YAW_RATE]
+        effort = min(abs(cornering) / self.cornering, 1.0) ** 2
         self.corner_speed += 0.02 * effort * (x[VX] - self.corner_speed)
-        self._weigh_errors(errors)
-        self._adjust_travel(pedal, errors[FORWARD] if errors else 0.0)
+        self.trust.observe(errors, cornering, model.last is not None and model.last.changed)
+        self._adjust_travel(pedal, errors[FORWARD])
         if self.steps % self.tuning.probe_every == 0:
             self.probe(model)
-
-    def _weigh_errors(self, errors: list[float]) -> None:
-        tuning = self.tuning
-        self.caution *= 1 - self.chassis.dt / tuning.caution_time
-        self.wariness += (self.caution - self.wariness) * self.chassis.dt / tuning.wariness_time
-        if errors:
-            pairs = zip(self.bias, errors, strict=True)
-            self.bias = [bias + tuning.bias_rate * (error - bias) for bias, error in pairs]
-            alarm = (math.hypot(*self.bias) - tuning.harmless_bias) / tuning.alarming_bias
-            self.caution = min(max(self.caution, alarm), 1.0)
 
     def _adjust_travel(self, pedal: float, error: float) -> None:
         tuning, side, dt = self.tuning, int(pedal > 0), self.chassis.dt
@@ -87,7 +70,7 @@ class Envelope:
         if abs(pedal) < 0.8 * min(self.travel[side], 1.0):
             return
         if abs(error) < tuning.slipping_error:
-            rise = tuning.travel_rate * self.patience[side] * dt * (1 - self.caution / 2)
+            rise = tuning.travel_rate * self.patience[side] * dt * (1 - self.trust.caution / 2)
             self.travel[side] = min(self.travel[side] + rise, TRAVEL[1])
         elif error * pedal < 0 and self.steps > 2 * tuning.dither_steps:
             cut = max((1 - tuning.travel_cut) * abs(pedal), TRAVEL[0])
@@ -97,7 +80,7 @@ class Envelope:
 
     def settle(self, model: Model) -> None:
         """Find the limits of a model that is already right."""
-        self.wariness = 0.0
+        self.trust.wariness = 0.0
         for _ in range(1000):
             before = self.softness
             self.probe(model)
@@ -141,10 +124,3 @@ class Envelope:
         excess = max(least - tuning.slip_gain, 0.0) + min(most - tuning.slip_gain, 0.0)
         step = tuning.softness_rate * tuning.probe_every * self.chassis.dt * min(max(excess, -0.2), 0.2)
         self.softness = min(max(self.softness * (1 + step), SOFTNESS[0]), SOFTNESS[1])
-
-    def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in LEARNED}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for name in LEARNED:
-            setattr(self, name, copy.copy(state[name]))

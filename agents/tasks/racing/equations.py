@@ -113,6 +113,7 @@ class RacingEquations(NamedTuple):
     substeps: int  # of the kinematics, lest a long step cut across a chicane
     front_slip: float  # rad
     rear_slip: float  # rad
+    slip_taper: float  # share of those that the last stage keeps in reserve
     extra_margin: float  # m
     most_brake: float  # of the pedal's travel
     most_drive: float
@@ -166,11 +167,12 @@ class RacingEquations(NamedTuple):
         margin = weights.near_margin + self.extra_margin + growth * t / self.horizon
         margin += weights.stride_margin * (x[VX] * self.chassis.dt) ** 2
         front, rear = slips(self.chassis, x, x[STEERING])
+        share = 1 - self.slip_taper * t / self.horizon
         return (
             (margin + x[OFFSET] - look_up(self.road, x[DISTANCE], LEFT)) / weights.edge_scale,
             (margin - x[OFFSET] - look_up(self.road, x[DISTANCE], RIGHT)) / weights.edge_scale,
-            _beyond(front, self.front_slip, weights.slip_scale),
-            _beyond(rear, self.rear_slip, weights.slip_scale),
+            _beyond(front, share * self.front_slip, weights.slip_scale),
+            _beyond(rear, share * self.rear_slip, weights.slip_scale),
             _beyond(
                 x[STEERING], self.chassis.max_steering - 2 * weights.steering_scale, weights.steering_scale
             ),

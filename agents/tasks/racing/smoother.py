@@ -5,19 +5,19 @@ stiffer than they are. The blend is a Kalman filter whose gain moves until its e
 step to step. With clean sensors they never alternate, so the gain stays at 1 and nothing changes.
 """
 
-from typing import Any
-
 from srfgp.agents.tasks.racing.equations import YAW_ARM
+from srfgp.agents.tasks.racing.learned import Learned
 
 LEAST_GAIN = 0.25
 GAIN_RATE = 0.1  # per step, at errors that alternate perfectly
 SIZE_RATE = 0.1  # per step, of the errors' mean square
 QUIET = 0.1  # m/s²: errors below this are not worth filtering
 ARMS = 1.0, 1.0, YAW_ARM  # from each velocity to the model's output
-LEARNED = ("gains", "errors", "sizes", "measured", "estimate")
 
 
-class Smoother:
+class Smoother(Learned):
+    learned = ("gains", "errors", "sizes", "measured", "estimate")
+
     def __init__(self, dt: float) -> None:
         self.dt = dt
         self.gains, self.errors, self.sizes = [1.0] * 3, [0.0] * 3, [0.0] * 3  # one for each velocity
@@ -38,10 +38,3 @@ class Smoother:
             self.estimate[i] -= (1 - self.gains[i]) * error * self.dt / ARMS[i]
         self.errors = errors
         return [gain * error for gain, error in zip(self.gains, errors, strict=True)]
-
-    def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in LEARNED}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for name in LEARNED:
-            setattr(self, name, list(state[name]))

@@ -12,6 +12,7 @@ from srfgp.agents.tasks.racing import corridor, line
 from srfgp.agents.tasks.racing import equations as eq
 from srfgp.agents.tasks.racing.envelope import Envelope
 from srfgp.agents.tasks.racing.guide import write_guide
+from srfgp.agents.tasks.racing.learned import Learned
 from srfgp.agents.tasks.racing.road import COLUMNS, SPACING, write_shape
 from srfgp.agents.tasks.racing.smoother import Smoother
 from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, Tuning
@@ -127,7 +128,7 @@ class RacingTask(Task):
 
     def observe(self, transition: Transition, model: Model) -> None:
         after = self._head(transition.next_observation)
-        errors = [] if model.last is None else self.smoother.observe(after, model.last.error.tolist())
+        errors = [0.0] * 3 if model.last is None else self.smoother.observe(after, model.last.error.tolist())
         self.envelope.observe(after, self._pedal(transition), errors, model)
 
     def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
@@ -176,11 +177,14 @@ class RacingTask(Task):
     def settings(self) -> dict[str, Any]:
         return {"speed_limits": self.speed_limits, "tuning": self._changes}
 
+    def _learners(self) -> dict[str, Learned]:
+        return {"envelope": self.envelope, "trust": self.envelope.trust, "smoother": self.smoother}
+
     def state(self) -> dict[str, Any]:
-        return {"chassis": self.chassis, "envelope": self.envelope.state(), "smoother": self.smoother.state()}
+        return {"chassis": self.chassis} | {name: part.state() for name, part in self._learners().items()}
 
     def restore(self, state: dict[str, Any]) -> None:
         if not np.allclose(state["chassis"], self.chassis):
             raise ValueError("it learned a car with another time step, axles or steering than this env's")
-        self.envelope.restore(state["envelope"])
-        self.smoother.restore(state["smoother"])
+        for name, part in self._learners().items():
+            part.restore(state[name])

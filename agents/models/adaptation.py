@@ -30,9 +30,9 @@ from srfgp.agents.models.posterior import (
     absorb,
     compare,
 )
-from srfgp.agents.models.simd import aligned_zeros
 from srfgp.agents.models.tiles import add_outer, blend_with_diagonal, dot, multiply
 from srfgp.support.jit import hot
+from srfgp.support.simd import aligned_zeros
 
 
 class Tuning(NamedTuple):

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.simd import aligned_zeros, load, nearest_integer, store, zeros
 from srfgp.agents.models.tiles import TILE, add_scaled
 from srfgp.support.jit import formula, hot
+from srfgp.support.simd import aligned_zeros, load, nearest_integer, store, zeros
 
 FREQUENCY_BLOCK = 32  # the widest vector of any machine, so that saved models open on all
 TURN = 2 * np.pi

@@ -7,9 +7,9 @@ import numpy as np
 from srfgp.agents.models import tiles
 from srfgp.agents.models.base import BLOCK
 from srfgp.agents.models.features import Basis, feature_rows, write_features
-from srfgp.agents.models.simd import aligned_zeros
 from srfgp.agents.models.tiles import AREA, add_outer, add_scaled, dot, multiply
 from srfgp.support.jit import formula, hot
+from srfgp.support.simd import aligned_zeros
 
 MIN_RATIO = 1e-12  # least noise variance over signal variance: below it rounding can spoil the covariance
 MIN_VARIANCE = 1e-16  # of the signal's variance: the least that float64 can tell from zero

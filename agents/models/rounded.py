@@ -5,7 +5,7 @@ import numpy as np
 from srfgp.agents.models.features import TURN, Basis
 from srfgp.agents.models.planning import ROWS, FourierKernel, round_covariance, write_means, write_uncertainty
 from srfgp.agents.models.posterior import OFFSET, Posterior
-from srfgp.agents.models.simd import WIDE, aligned_zeros
+from srfgp.support.simd import WIDE, aligned_zeros
 
 _NO_JACOBIAN = np.empty((0, 0, 0))
 

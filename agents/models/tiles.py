@@ -7,8 +7,8 @@ import functools
 
 import numpy as np
 
-from srfgp.agents.models.simd import element, load, store, total, zeros
 from srfgp.support.jit import formula, hot
+from srfgp.support.simd import element, load, store, total, zeros
 
 TILE = 16
 AREA = TILE * TILE

@@ -107,7 +107,7 @@ def _adjoint(
     for t in range(horizon - 1, -1, -1):
         for i in range(nx + nu):
             for k in range(nx):
-                gradients[t, i] += slopes[t, i, k] * gradients[t + 1, k]
+                gradients[t, i] += slopes[t, k, i] * gradients[t + 1, k]
         for j in range(nu):
             push = gradients[t, nx + j]
             if (U[t, j] <= bounds[0, j] and push > 0) or (U[t, j] >= bounds[1, j] and push < 0):

@@ -38,14 +38,17 @@ class Problem:
         self.n_residuals = len(self.equations.residuals(self.start, u, 0))
         self.n_constraints = len(self.equations.constraints(self.start, 0))
         terms = 1 + self.n_residuals + self.n_constraints
-        self.sizes = riccati.Sizes((0,) * nx, (0,) * nu, (0,) * terms)
+        self.sizes = stages.Sizes(*((0,) * size for size in (nx, nu, nx + nu, len(y), terms)))
         self.workspace = riccati.Workspace.of(self.sizes)
         self.unshaped = Shaping(np.zeros(T), np.zeros((T, nz)), np.zeros((T + 1, self.n_constraints)))
         self._shapes = (T + 1, nx), (T, nu), (T, nz), (T + 1, nx + RISK + terms)
-        self._no_change, self._weights = np.zeros((T, nu)), np.zeros((2, terms))
+        self._no_change, self._weights = np.zeros((T, nu)), np.zeros(terms)
         self._rollout_scratch = y, u
-        self._slope_scratch = np.zeros(nx + nu), y, np.zeros(nx + RISK + terms)
-        self._slopes = np.zeros((T + 1, nx + nu, nx + RISK + terms))
+        points = nx + nu + 1
+        self._slope_scratch = tuple(
+            map(np.zeros, [(points, nx + nu), (points, len(y)), (nx + RISK + terms, points)])
+        )
+        self._slopes = np.zeros((T + 1, nx + RISK + terms, nx + nu))
         self._gradients, self._hessians = np.zeros((T + 1, nx + nu)), np.zeros((T + 1, nx + nu, nx + nu))
         self.nx = nx
 
@@ -65,6 +68,7 @@ class Problem:
         path = Trajectory(*map(np.zeros, self._shapes))
         reference, change = (plan.X, plan.U, plan.gains), self._no_change if change is None else change
         stages.rollout(
+            self.sizes,
             self.equations,
             self._kernel,
             self.start,
@@ -78,10 +82,10 @@ class Problem:
         return path
 
     def linearize(self, path: Trajectory, shaping: Shaping) -> np.ndarray:
-        """d(stage outputs)/d(x, u) along `path`, (T + 1, nx + nu, stage outputs)."""
+        """d(stage outputs)/d(x, u) along `path`, (T + 1, stage outputs, nx + nu)."""
         means, jacobians = self.model.fast_linearize(path.Z)
         stages.differentiate(
-            self.equations, path, shaping, means, jacobians, self._slope_scratch, self._slopes
+            self.sizes, self.equations, path, shaping, means, jacobians, self._slope_scratch, self._slopes
         )
         return self._slopes
 

@@ -1,20 +1,17 @@
 """The Gauss-Newton model of a trajectory's price, and the backward pass that minimises it within bounds.
 
-Sizes arrive as the lengths of tuples. Those are part of a Numba type, so the small loops unroll.
+Each row of a matrix is one SIMD vector.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.planners.stages import COST, RISK, ROUNDING, Shaping, Trajectory, hinge
+from srfgp.agents.planners.stages import COST, RISK, ROUNDING, Shaping, Sizes, Trajectory, hinge
 from srfgp.support.jit import formula, hot
+from srfgp.support.simd import element, load, store
 
-
-class Sizes(NamedTuple):
-    states: tuple[int, ...]
-    controls: tuple[int, ...]
-    terms: tuple[int, ...]  # the risk residual, the residuals and the constraints
+SYMMETRY_STAGES = 4  # between making V symmetric again: unstable dynamics would blow its rounding up
 
 
 class Workspace(NamedTuple):
@@ -22,7 +19,7 @@ class Workspace(NamedTuple):
     Q: np.ndarray  # (nw, nw), its Hessian
     v: np.ndarray  # (nx,), gradient of the cost to go from a state
     V: np.ndarray  # (nx, nx)
-    weighted: np.ndarray  # (nw, nx), the dynamics' Jacobian times V
+    weighted: np.ndarray  # (nx, nw), V times the dynamics' Jacobian
     system: np.ndarray  # (nu, nu + nx + 1), Quu beside its right-hand sides
     held: np.ndarray  # (nu,), which controls sit on a bound
 
@@ -30,7 +27,7 @@ class Workspace(NamedTuple):
     def of(cls, sizes: Sizes) -> "Workspace":
         nx, nu = len(sizes.states), len(sizes.controls)
         nw = nx + nu
-        shapes = [nw, (nw, nw), nx, (nx, nx), (nw, nx), (nu, nw + 1)]
+        shapes = [nw, (nw, nw), nx, (nx, nx), (nx, nw), (nu, nw + 1)]
         return cls(*map(np.zeros, shapes), np.zeros(nu, bool))  # type: ignore[call-arg]
 
 
@@ -44,29 +41,28 @@ def quadratize(
     gradients: np.ndarray,
     hessians: np.ndarray,
 ) -> None:
-    """Write each stage's gradient (T + 1, nw) and Hessian (T + 1, nw, nw). `weights` is (2, terms) scratch."""
-    nx, terms = len(sizes.states), len(sizes.terms)
-    nw, first = nx + len(sizes.controls), terms - shaping.margins.shape[1]
+    """Write each stage's gradient (T + 1, nw) and Hessian (T + 1, nw, nw). `weights` is (terms,) scratch."""
+    nx, nw, terms = len(sizes.states), len(sizes.both), len(sizes.terms)
+    first = terms - shaping.margins.shape[1]
     for t in range(len(slopes)):
+        stage, at = slopes[t], (nx + RISK) * nw
+        gradient = load(stage, (nx + COST) * nw, sizes.both)
         for k in range(terms):
-            value = path.outputs[t, nx + RISK + k]
-            weights[0, k], weights[1, k] = value, 1.0
+            pull, weights[k] = path.outputs[t, nx + RISK + k], 1.0
             if k >= first:  # the first two derivatives of ½ hinge²
-                value += shaping.margins[t, k - first]
-                height, root = hinge(value), np.sqrt(value * value + ROUNDING)
-                weights[0, k] = height * height / root
-                weights[1, k] = (height * height + 0.5 * ROUNDING * height / root) / (root * root)
-        stage = slopes[t]
+                value = pull + shaping.margins[t, k - first]
+                height, inverse = hinge(value), 1 / np.sqrt(value * value + ROUNDING)
+                pull = height * height * inverse
+                weights[k] = (height * height + 0.5 * ROUNDING * height * inverse) * inverse * inverse
+            gradient = gradient + load(stage, at + k * nw, sizes.both) * pull
+        store(gradients, t * nw, gradient)
         for i in range(nw):
-            total = stage[i, nx + COST]
-            for k in range(terms):
-                total += weights[0, k] * stage[i, nx + RISK + k]
-            gradients[t, i] = total
-            for j in range(i + 1):
-                total = 0.0
-                for k in range(terms):
-                    total += weights[1, k] * stage[i, nx + RISK + k] * stage[j, nx + RISK + k]
-                hessians[t, i, j] = hessians[t, j, i] = total
+            row = load(stage, at, sizes.both) * element(stage, at + i)  # the risk residual's weight is 1
+            for k in range(1, terms):
+                row = row + load(stage, at + k * nw, sizes.both) * (
+                    weights[k] * element(stage, at + k * nw + i)
+                )
+            store(hessians, (t * nw + i) * nw, row)
 
 
 @formula
@@ -129,7 +125,7 @@ def backward(
     `model` is (slopes, gradients, hessians), and `damping` (nu,) is added to each control's curvature.
     """
     slopes, gradients, hessians = model
-    nx, nu = len(sizes.states), len(sizes.controls)
+    nx, nu, nw = len(sizes.states), len(sizes.controls), len(sizes.both)
     q, Q, v, V, weighted = work.q, work.Q, work.v, work.V, work.weighted
     horizon = len(U)
     for i in range(nx):
@@ -137,31 +133,31 @@ def backward(
         for j in range(nx):
             V[i, j] = hessians[horizon, i, j]
     for t in range(horizon - 1, -1, -1):
-        F = slopes[t]  # its first nx columns are the dynamics' Jacobian, transposed
-        for i in range(nx + nu):
-            total = gradients[t, i]
+        F, gradient = slopes[t], load(gradients, t * nw, sizes.both)  # F's first nx rows are the dynamics'
+        for k in range(nx):
+            gradient = gradient + load(F, k * nw, sizes.both) * element(v, k)
+            row = load(F, 0, sizes.both) * element(V, k * nx)
+            for m in range(1, nx):
+                row = row + load(F, m * nw, sizes.both) * element(V, k * nx + m)
+            store(weighted, k * nw, row)
+        store(q, 0, gradient)
+        for i in range(nw):
+            row = load(hessians, (t * nw + i) * nw, sizes.both)
             for k in range(nx):
-                total += F[i, k] * v[k]
-            q[i] = total
-            for j in range(nx):
-                total = 0.0
-                for k in range(nx):
-                    total += F[i, k] * V[j, k]
-                weighted[i, j] = total
-        for i in range(nx + nu):
-            for j in range(i + 1):
-                total = hessians[t, i, j]
-                for k in range(nx):
-                    total += weighted[i, k] * F[j, k]
-                Q[i, j] = Q[j, i] = total
+                row = row + load(weighted, k * nw, sizes.both) * element(F, k * nw + i)
+            store(Q, i * nw, row)
         _bounded_step(sizes, work, U[t], bounds, damping, change[t])
-        for i in range(nx):
-            v[i] = q[i]
-            for j in range(nx):
-                V[i, j] = Q[i, j]
+        gradient = load(q, 0, sizes.states)
         for c in range(nu):
+            gradient = gradient + load(Q, (nx + c) * nw, sizes.states) * change[t, c]
+            store(gains, (t * nu + c) * nx, load(work.system, c * (nw + 1) + nu, sizes.states))
+        store(v, 0, gradient)
+        for i in range(nx):
+            row = load(Q, i * nw, sizes.states)
+            for c in range(nu):
+                row = row + load(gains, (t * nu + c) * nx, sizes.states) * element(Q, (nx + c) * nw + i)
+            store(V, i * nx, row)
+        if t % SYMMETRY_STAGES == 0:
             for i in range(nx):
-                gains[t, c, i] = work.system[c, nu + i]
-                v[i] += Q[nx + c, i] * change[t, c]
-                for j in range(nx):
-                    V[i, j] += Q[nx + c, i] * work.system[c, nu + j]
+                for j in range(i):
+                    V[j, i] = V[i, j]

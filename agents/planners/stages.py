@@ -20,6 +20,16 @@ ROUNDING = 0.1  # of the hinge's corner, in units of the constraint: lets a solv
 COST, RISK, RESIDUALS = range(3)  # positions after the next state in a stage's outputs
 
 
+class Sizes(NamedTuple):
+    """Sizes as the lengths of tuples. Those are part of a Numba type, so small loops unroll."""
+
+    states: tuple[int, ...]
+    controls: tuple[int, ...]
+    both: tuple[int, ...]
+    outputs: tuple[int, ...]  # of the model
+    terms: tuple[int, ...]  # the risk residual, the residuals and the constraints
+
+
 class Shaping(NamedTuple):
     """A risk measure near one trajectory: a residual linear in the model's input, and tighter constraints."""
 
@@ -50,12 +60,11 @@ def _risk_residual(shaping: Shaping, t: int, z: Any) -> float:
 
 
 @formula
-def _write_step(equations: Any, risk: float, x: Any, u: Any, y: Any, out: np.ndarray) -> None:
+def _write_step(equations: Any, x: Any, u: Any, y: Any, out: np.ndarray) -> None:
     after = equations.advance(x, u, y)
     for i in range(len(after)):
         out[i] = after[i]
     out[len(after) + COST] = equations.cost(x, u, y, after)
-    out[len(after) + RISK] = risk
 
 
 @formula
@@ -68,6 +77,7 @@ def _write_terms(equations: Any, x: Any, u: Any, t: int, out: np.ndarray) -> Non
 
 @hot
 def rollout(
+    sizes: Sizes,
     equations: Any,
     model: Any,
     start: np.ndarray,
@@ -85,17 +95,17 @@ def rollout(
         out.X[0, i] = start[i]
     for t in range(len(U)):
         x, u = out.X[t], out.U[t]
-        for j in range(len(u)):
+        for j in range(len(sizes.controls)):
             control = U[t, j] + fraction * change[t, j]
-            for i in range(len(x)):
+            for i in range(len(sizes.states)):
                 control += gains[t, j, i] * (x[i] - X[t, i])
             u[j] = min(max(control, bounds[0, j]), bounds[1, j])
         z = equations.inputs(x, u)
         for i in range(len(z)):
             out.Z[t, i] = z[i]
         model.evaluate(out.Z[t], y)
-        _write_step(equations, 0.0, x, u, y, out.outputs[t])
-        for i in range(len(x)):
+        _write_step(equations, x, u, y, out.outputs[t])
+        for i in range(len(sizes.states)):
             out.X[t + 1, i] = out.outputs[t, i]
     for t in range(len(U) + 1):  # apart from the chain above, so that stages overlap in the processor
         _write_terms(equations, out.X[t], out.U[t] if t < len(U) else no_control, t, out.outputs[t])
@@ -120,37 +130,45 @@ def price(path: Trajectory, shaping: Shaping) -> float:
 
 @hot
 def differentiate(
+    sizes: Sizes,
     equations: Any,
     path: Trajectory,
     shaping: Shaping,
     means: np.ndarray,
     jacobians: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
+    scratch: tuple[np.ndarray, ...],
     slopes: np.ndarray,
 ) -> None:
-    """Write d(stage outputs)/dw, (T + 1, nw, stage outputs), given the model's means and Jacobians."""
-    w, y, base = scratch
-    horizon, nx = len(path.U), path.X.shape[1]
-    x, u = w[:nx], w[nx:]
+    """Write d(stage outputs)/dw, (T + 1, stage outputs, nw), given the model's means and Jacobians.
+
+    The scratch has a row for each nudged w, and a last one for w itself. Short loops over those rows overlap
+    in the processor, where one long loop would wait on its own results.
+    """
+    W, Y, out = scratch
+    horizon, nx, nw = len(path.U), len(sizes.states), len(sizes.both)
     for t in range(horizon + 1):
-        for i in range(len(w)):
-            w[i] = path.X[t, i] if i < nx else path.U[t, i - nx] if t < horizon else 0.0
-        for i in range(len(base)):
-            base[i] = 0.0
-        for j in range(-1, len(w)):  # -1 is the unperturbed point
-            out, kept = (base, w[0]) if j < 0 else (slopes[t, j], w[j])
-            if j >= 0:
-                w[j] = kept + STEP
-            if t < horizon:
-                z = equations.inputs(x, u)
-                for k in range(len(y)):
+        for i in range(nw):
+            value = path.X[t, i] if i < nx else path.U[t, i - nx] if t < horizon else 0.0
+            for j in range(nw + 1):
+                W[j, i] = value
+            W[i, i] = value + STEP
+        if t < horizon:
+            for j in range(nw + 1):
+                z = equations.inputs(W[j, :nx], W[j, nx:])
+                for k in range(len(sizes.outputs)):
                     value = means[t, k]
                     for i in range(len(z)):
                         value += jacobians[t, k, i] * (z[i] - path.Z[t, i])
-                    y[k] = value
-                _write_step(equations, _risk_residual(shaping, t, z), x, u, y, out)
-            _write_terms(equations, x, u, t, out)
-            w[max(j, 0)] = kept
-        for j in range(len(w)):
-            for i in range(len(base)):
-                slopes[t, j, i] = (slopes[t, j, i] - base[i]) * (1 / STEP)
+                    Y[j, k] = value
+                out[nx + RISK, j] = _risk_residual(shaping, t, z)
+            for j in range(nw + 1):
+                _write_step(equations, W[j, :nx], W[j, nx:], Y[j], out[:, j])
+        else:
+            for i in range(nx + RESIDUALS):
+                for j in range(nw + 1):
+                    out[i, j] = 0.0
+        for j in range(nw + 1):
+            _write_terms(equations, W[j, :nx], W[j, nx:], t, out[:, j])
+        for i in range(nx + RISK + len(sizes.terms)):
+            for j in range(nw):
+                slopes[t, i, j] = (out[i, j] - out[i, nw]) * (1 / STEP)

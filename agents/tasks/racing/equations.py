@@ -19,6 +19,7 @@ from srfgp.agents.tasks.racing.road import (
     LINE_OFFSET,
     RIGHT,
     SPEED,
+    clamp,
     look_up,
 )
 from srfgp.agents.tasks.racing.tuning import WHEELBASE, Weights
@@ -49,7 +50,7 @@ def _tan(angle: Any) -> Any:
 @formula
 def _cos_sin(angle: Any) -> tuple[Any, Any]:
     """Taylor series, good to 1e-3 up to a right angle, and several times faster than the library's."""
-    angle = np.fmin(np.fmax(angle, -2.0), 2.0)
+    angle = clamp(angle, -2.0, 2.0)
     square = angle * angle
     cos = 1 + square * (-1 / 2 + square * (1 / 24 - square * (1 / 720)))
     return cos, angle * (1 + square * (-1 / 6 + square * (1 / 120 - square * (1 / 5040))))
@@ -90,7 +91,7 @@ def _travel(
     """The offset, heading and distance after `dt` at these velocities."""
     bearing, curvature = look_up(road, distance, BEARING), look_up(road, distance + 0.5 * dt * vx, CURVATURE)
     beside = offset + 0.5 * dt * (vx * heading + vy)
-    stretch = 1 / np.fmax(1 - curvature * beside, 0.15)  # centre line gained per metre driven beside it
+    stretch = 1 / clamp(1 - curvature * beside, 0.15, 10.0)  # centre line gained per metre driven beside it
     halfway = look_up(road, distance + 0.5 * dt * stretch * vx, BEARING)
     cos, sin = _cos_sin(heading + 0.5 * dt * yaw_rate + bearing - halfway)
     distance += dt * stretch * (vx * cos - vy * sin)
@@ -110,7 +111,7 @@ class RacingEquations(NamedTuple):
     chassis: Chassis
     weights: Weights
     horizon: int
-    substeps: int  # of the kinematics, lest a long step cut across a chicane
+    substeps: tuple[int, ...]  # as many as the kinematics take, lest a long step cut across a chicane
     front_slip: float  # rad
     rear_slip: float  # rad
     slip_taper: float  # share of those that the last stage keeps in reserve
@@ -130,9 +131,9 @@ class RacingEquations(NamedTuple):
         yaw_rate = x[YAW_RATE] + 0.5 * dt / YAW_ARM * y[YAW]
         vx = x[VX] + 0.5 * dt * (y[FORWARD] + yaw_rate * x[VY])
         vy = x[VY] + 0.5 * dt * (y[SIDEWAYS] - yaw_rate * vx)
-        place = _travel(self.road, dt / self.substeps, vx, vy, yaw_rate, x[OFFSET], x[HEADING], x[DISTANCE])
-        for _ in range(1, self.substeps):
-            place = _travel(self.road, dt / self.substeps, vx, vy, yaw_rate, place[0], place[1], place[2])
+        place, substep = (x[OFFSET], x[HEADING], x[DISTANCE]), dt * (1 / len(self.substeps))
+        for _ in range(len(self.substeps)):
+            place = _travel(self.road, substep, vx, vy, yaw_rate, place[0], place[1], place[2])
         steering = x[STEERING] + u[STEERING_CHANGE]
         velocity = 2 * vx - x[VX], 2 * vy - x[VY], 2 * yaw_rate - x[YAW_RATE]
         return velocity[0], velocity[1], velocity[2], steering, place[0], place[1], place[2], u[PEDAL]
@@ -176,5 +177,5 @@ class RacingEquations(NamedTuple):
             _beyond(
                 x[STEERING], self.chassis.max_steering - 2 * weights.steering_scale, weights.steering_scale
             ),
-            np.fmax(x[LAST_PEDAL] - self.most_drive, -self.most_brake - x[LAST_PEDAL]) / weights.pedal_scale,
+            max(x[LAST_PEDAL] - self.most_drive, -self.most_brake - x[LAST_PEDAL]) / weights.pedal_scale,
         )

@@ -10,9 +10,16 @@ SPACING = 1.5  # m between rows
 
 
 @formula
+def clamp(value: float, low: float, high: float) -> float:
+    """In two machine instructions. NaN becomes `low`, so a diverged plan cannot index out of the table."""
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@formula
 def look_up(road: np.ndarray, distance: float, column: int) -> float:
     """Interpolate a column at `distance`, holding the end values beyond the table."""
-    place = np.fmin(np.fmax(distance * (1 / SPACING), 0.0), len(road) - 1.001)  # these also absorb NaN
+    place = clamp(distance * (1 / SPACING), 0.0, len(road) - 1.001)
     row = np.uint32(place)
     low = road[row, column]
     return low + (place - row) * (road[row + np.uint32(1), column] - low)

@@ -56,7 +56,7 @@ class RacingTask(Task):
             math.ceil(tuning.risk_stride / ratio - 0.01),
         )
         self.worst_price = tuning.worst_price
-        self._weights, self._substeps = tuning.weights.stretched(ratio), max(round(ratio), 1)
+        self._weights, self._substeps = tuning.weights.stretched(ratio), (0,) * max(round(ratio), 1)
         if not speed_limits:
             self._weights = self._weights._replace(speed_allowance=100.0)
         edges = np.array(sheet.preview_edges) / length

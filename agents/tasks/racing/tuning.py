@@ -48,7 +48,7 @@ class Weights(NamedTuple):
 @dataclass(frozen=True)
 class Tuning:
     weights: Weights = Weights()
-    look_ahead: float = 3.4  # s that a plan covers,
+    look_ahead: float = 3.0  # s that a plan covers,
     least_horizon: int = 32  # in no fewer steps than this
     risk_stride: int = 2  # stages that share one look at the model's uncertainty
     risk_weight: float = 1.0  # m per stage, at the prior's uncertainty

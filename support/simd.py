@@ -60,8 +60,8 @@ def _broadcast(context: Any, builder: Any, value: Any, source: Any, target: Vect
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """`lanes` elements from `offset` on."""
-    vector = Vector(array.dtype, lanes.literal_value)
+    """`lanes` elements from `offset` on. That is a constant, or a tuple of that length."""
+    vector = Vector(array.dtype, len(lanes) if isinstance(lanes, types.BaseTuple) else lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments, context.get_value_type(vector))

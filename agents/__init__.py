@@ -7,7 +7,9 @@ from srfgp.support.imports import lazy_names
 if TYPE_CHECKING:
     from srfgp.agents.callbacks import Step
     from srfgp.agents.mpc import MPCAgent
-    from srfgp.agents.presets import SRFGPAgent
+    from srfgp.agents.presets import PETSAgent, SRFGPAgent
 
-__all__ = ["MPCAgent", "SRFGPAgent", "Step"]
-__getattr__ = lazy_names(__name__, {"MPCAgent": "mpc", "SRFGPAgent": "presets", "Step": "callbacks"})
+__all__ = ["MPCAgent", "PETSAgent", "SRFGPAgent", "Step"]
+__getattr__ = lazy_names(
+    __name__, {"MPCAgent": "mpc", "PETSAgent": "presets", "SRFGPAgent": "presets", "Step": "callbacks"}
+)

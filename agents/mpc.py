@@ -56,10 +56,10 @@ class MPCAgent:
         self.model: Model = _part("model", Model, model(*sizes) if callable(model) else model)
         if (self.model.input_dim, self.model.output_dim) != sizes:
             raise ValueError(f"this task needs a model with {sizes[0]} inputs and {sizes[1]} outputs")
-        self.planner: Planner = _part("planner", Planner, planner or self.task.default_planner())
+        self.planner: Planner = _part("planner", Planner, planner or self.default_planner())
         self.risk: Risk = _part("risk", Risk, risk or self.task.default_risk())
         self.task.check(self.planner)
-        self.risk.check(self.planner)
+        self.risk.check(self.task, self.planner)
         self.planner.check(self.task, self.model, self.risk)
         self.problem = Problem(self.task, self.model, self.risk, self.planner.horizon or self.task.horizon)
         self.random_steps = whole_number("random_steps", random_steps, 0)
@@ -72,6 +72,9 @@ class MPCAgent:
         self.recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=self.replay)
         self._running: Any = None  # the observation at which `learn` left its episode
         self._ended = False
+
+    def default_planner(self) -> Planner:
+        return self.task.default_planner()
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
@@ -156,6 +159,8 @@ class MPCAgent:
             self.model.last = None
         self.task.observe(transition, self.model)
         self.num_timesteps += 1
+        if self.planner.horizon is None and self.task.horizon > self.problem.horizon:
+            self.problem, self.plans = Problem(self.task, self.model, self.risk, self.task.horizon), [None]
 
     def reset(self) -> None:
         """Start a new episode: drop the plan and keep the model."""

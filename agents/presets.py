@@ -1,7 +1,43 @@
 """Named configurations of `MPCAgent`."""
 
+from functools import partial
+from typing import Any, Self
+
+from srfgp.agents.models import SRFGP
 from srfgp.agents.mpc import MPCAgent
+from srfgp.agents.planners import CEM, LBFGS
+from srfgp.agents.risk import Mean, MonteCarlo, Risk
+
+REFERENCE_REPLAY = 100  # samples
 
 
 class SRFGPAgent(MPCAgent):
     """A sequential random Fourier GP that adapts to change, inside the planner that suits the task."""
+
+    @classmethod
+    def reference(cls, env: Any, risk: Risk | None = None, **options: Any) -> Self:
+        """The published controller: two L-BFGS iterations, and the last 100 samples fed in again at each step.
+
+        Its plain form plans on the mean. `VariancePenalty()` or `MonteCarlo()` gives a regularised one.
+        """
+        agent = cls(env, **options)  # for its task's hyperparameters
+        model = SRFGP(**agent.model.settings() | {"adapt": False})
+        parts = {"model": model, "planner": LBFGS(), "risk": risk or Mean(), "replay": REFERENCE_REPLAY}
+        return cls(env, **parts | options)
+
+
+class PETSAgent(MPCAgent):
+    """PETS (Chua et al., 2018): an ensemble of networks, CEM, and a particle for each member.
+
+    It takes `MPCAgent`'s keywords. With no task named, it gets the same one as `SRFGPAgent`.
+    """
+
+    def __init__(self, env: Any, **options: Any) -> None:
+        from srfgp.agents.models import Ensemble
+
+        parts = {"model": partial(Ensemble, seed=options.get("seed", 0)), "risk": MonteCarlo(draws=5)}
+        super().__init__(env, **parts | {name: value for name, value in options.items() if value is not None})
+
+    def default_planner(self) -> Any:
+        usual = self.task.default_planner()
+        return usual if isinstance(usual, CEM) else CEM()

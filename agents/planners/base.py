@@ -42,6 +42,7 @@ class Planner(ABC):
     """Settings and an algorithm. All that carries over between steps is in the `Plan`, which the agent keeps."""
 
     derivatives: ClassVar[bool] = False  # whether it follows derivatives, and so needs smooth equations
+    averages: ClassVar[bool] = False  # whether it can then lower the mean price of a risk's `scenarios`
     horizon: int | None = None  # steps; None takes the task's
 
     def __post_init__(self) -> None:

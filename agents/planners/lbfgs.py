@@ -14,6 +14,7 @@ from srfgp.support.imports import require
 from srfgp.support.jit import hot
 
 COLD_ITERATIONS = 10  # times `iterations`, when there is no plan to start from
+MOST_COST = 1e30  # torch squares what it is given
 EVALUATIONS = 4  # per iteration at most; torch's own 1.25 would end the first line search early
 
 
@@ -29,6 +30,7 @@ class LBFGS(Planner):
     early control swings all later states, and two iterations achieve next to nothing.
     """
 
+    derivatives = averages = True
     iterations: int = 2
     restart: float = 0.3
 
@@ -42,13 +44,13 @@ class LBFGS(Planner):
         require("torch", "torch")
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
-        guess = problem.guess()
+        guess, scenarios = problem.guess(), problem.risk.scenarios(problem)
         if previous is None:
-            best = _Shooting(problem, guess).solve(COLD_ITERATIONS * self.iterations)
+            best = _Shooting(scenarios, guess).solve(COLD_ITERATIONS * self.iterations)
         else:
-            best = _Shooting(problem, Plan(previous.X, previous.U, guess.gains)).solve(self.iterations)
+            best = _Shooting(scenarios, Plan(previous.X, previous.U, guess.gains)).solve(self.iterations)
             if best.cost > previous.cost + self.restart * abs(previous.cost):
-                fresh = _Shooting(problem, guess).solve(self.iterations)
+                fresh = _Shooting(scenarios, guess).solve(self.iterations)
                 best = fresh if fresh.cost < best.cost else best
         if best.cost == math.inf:
             raise PlanningError("the model's predictions are not finite")
@@ -56,33 +58,32 @@ class LBFGS(Planner):
 
 
 class _Shooting:
-    """The price of a plan as a function of changes to its controls."""
+    """The mean price of a plan over some problems, as a function of changes to its controls."""
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
-        self.problem, self.path = problem, problem.rollout(plan)
+    def __init__(self, scenarios: list[Problem], plan: Plan) -> None:
+        self.scenarios, self.problem = scenarios, scenarios[0]
+        self.path = self.problem.rollout(plan)
         self.reference = Plan(self.path.X, self.path.U, plan.gains)
-        self.shaping: Shaping = problem.risk.shape(problem, self.path)
-        self.cost = price(self.path, self.shaping)
+        self.shaping: Shaping = self.problem.risk.shape(self.problem, self.path)
+        self.cost = math.inf
 
     def solve(self, iterations: int) -> Plan:
-        if not math.isfinite(self.cost):
-            return self.reference
         torch = require("torch", "torch")
         span = self.problem.bounds[1] - self.problem.bounds[0]
         variables = torch.zeros(self.path.U.shape, dtype=torch.float64)
         variables.grad = torch.zeros_like(variables)
         values, gradient = variables.numpy(), variables.grad.numpy()
-        ceiling = self.cost + abs(self.cost) + 1.0
 
         def evaluate() -> float:
-            path = self.problem.rollout(self.reference, values * span)
-            cost = price(path, self.shaping)
-            if not math.isfinite(cost):  # the line search backs away from a high value, but not from NaN
-                gradient[:] = 0.0
-                return ceiling
+            paths = [scenario.rollout(self.reference, values * span) for scenario in self.scenarios]
+            cost = sum(price(path, self.shaping) for path in paths) / len(paths)
+            gradient[:] = 0.0
+            if not abs(cost) < MOST_COST:  # the line search backs away from a high value, but not from NaN
+                return min(self.cost + abs(self.cost) + 1.0, MOST_COST)
             if cost < self.cost:
-                self.path, self.cost = path, cost
-            gradient[:] = self.gradient(path) * span
+                self.path, self.cost = paths[0], cost
+            for scenario, path in zip(self.scenarios, paths, strict=True):
+                gradient[:] += self.gradient(scenario, path) * (span / len(paths))
             return cost
 
         optimiser = torch.optim.LBFGS(
@@ -91,11 +92,11 @@ class _Shooting:
         optimiser.step(evaluate)
         return Plan(self.path.X, self.path.U, self.reference.gains, self.cost)
 
-    def gradient(self, path: Trajectory) -> np.ndarray:
+    def gradient(self, problem: Problem, path: Trajectory) -> np.ndarray:
         """d(price)/d(change), (T, nu)."""
-        slopes, gradients, _ = self.problem.expand(path, self.shaping)
-        _adjoint(path.U, self.problem.bounds, self.reference.gains, slopes, gradients)
-        return gradients[:-1, self.problem.nx :]
+        slopes, gradients, _ = problem.expand(path, self.shaping)
+        _adjoint(path.U, problem.bounds, self.reference.gains, slopes, gradients)
+        return gradients[:-1, problem.nx :]
 
 
 @hot

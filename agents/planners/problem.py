@@ -89,6 +89,12 @@ class Problem:
         )
         return self._slopes
 
+    def disturbances(self, path: Trajectory) -> np.ndarray:
+        """d(next state)/d(model output) along `path`, (T, nx, ny)."""
+        slopes = np.empty((self.horizon, self.nx, self.model.output_dim))
+        stages.differentiate_by_output(self.equations, path, self.model.fast_mean(path.Z), slopes)
+        return slopes
+
     def expand(self, path: Trajectory, shaping: Shaping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`linearize`, and each stage's gradient and Gauss-Newton Hessian. `path` must have been priced."""
         slopes = self.linearize(path, shaping)

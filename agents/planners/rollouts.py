@@ -94,11 +94,9 @@ def _run_vectorised(
         _write(Z[:, t], equations.inputs(x, u))
         Y[:, t] = predict(t, Z[:, t].T).T
         _write(X[:, t + 1], equations.advance(x, u, Y[:, t]))
-    if hasattr(equations, "total_cost"):
-        prices += equations.total_cost(X, U, Z)
-    else:
-        steps = [rows.reshape(len(rows), -1) for rows in (X[:, :-1], U, Y, X[:, 1:])]
-        prices += np.broadcast_to(equations.cost(*steps), U[0].size).reshape(U[0].shape).sum(axis=0)
+    steps = [rows.reshape(len(rows), -1) for rows in (X[:, :-1], U, Y, X[:, 1:])]
+    prices += np.broadcast_to(equations.cost(*steps), U[0].size).reshape(U[0].shape).sum(axis=0)
+    prices -= equations.bonus(Z)
     if problem.n_residuals or problem.n_constraints:
         for t in range(problem.horizon + 1):
             prices += _penalty(

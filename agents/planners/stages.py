@@ -172,3 +172,15 @@ def differentiate(
         for i in range(nx + RISK + len(sizes.terms)):
             for j in range(nw):
                 slopes[t, i, j] = (out[i, j] - out[i, nw]) * (1 / STEP)
+
+
+@hot
+def differentiate_by_output(equations: Any, path: Trajectory, Y: np.ndarray, slopes: np.ndarray) -> None:
+    """Write d(next state)/dy, (T, nx, ny), at the model's outputs `Y`, which it spoils."""
+    for t in range(len(Y)):
+        for k in range(Y.shape[1]):
+            before = equations.advance(path.X[t], path.U[t], Y[t])
+            Y[t, k] += STEP
+            after = equations.advance(path.X[t], path.U[t], Y[t])
+            for i in range(len(after)):
+                slopes[t, i, k] = (after[i] - before[i]) * (1 / STEP)

@@ -1,5 +1,7 @@
 """How a planner treats the model's uncertainty."""
 
 from srfgp.agents.risk.base import Mean, Risk, VariancePenalty
+from srfgp.agents.risk.chance import ChanceConstraint
+from srfgp.agents.risk.monte_carlo import MonteCarlo
 
-__all__ = ["Mean", "Risk", "VariancePenalty"]
+__all__ = ["ChanceConstraint", "Mean", "MonteCarlo", "Risk", "VariancePenalty"]

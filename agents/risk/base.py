@@ -38,8 +38,8 @@ class Risk:
         """Problems that differ only in their model. A plan's price is the mean of its prices in them."""
         return [problem]
 
-    def check(self, planner: Any) -> None:
-        """Raise a ValueError, with the reason, if this measure cannot work with `planner`."""
+    def check(self, task: Any, planner: Any) -> None:
+        """Raise a ValueError, with the reason, if this measure cannot work with those parts."""
 
     def settings(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

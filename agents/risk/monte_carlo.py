@@ -32,9 +32,9 @@ class MonteCarlo(Risk):
     def __post_init__(self) -> None:
         whole_number("draws", self.draws, 1, MAX_DRAWS)
 
-    def check(self, planner: Any) -> None:
+    def check(self, task: Any, planner: Any) -> None:
         name = type(planner).__name__
-        if planner.derivatives and not getattr(planner, "averages", False):
+        if planner.derivatives and not planner.averages:
             raise ValueError(
                 f"MonteCarlo averages over many trajectories, and {name} improves only one: "
                 "plan with CEM, MPPI or LBFGS, or use VariancePenalty or ChanceConstraint"

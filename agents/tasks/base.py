@@ -47,6 +47,10 @@ class Equations(ABC):
         """Each should be at most 0. Planners without hard constraints charge half the excess squared."""
         return ()
 
+    def bonus(self, Z: np.ndarray) -> Any:
+        """What sampling planners take off each candidate's price, (n,), for its model inputs (nz, T, n)."""
+        return 0.0
+
 
 class Task(ABC):
     """Write `pose` and `sample`, and set the sizes and bounds. The rest is optional."""
@@ -58,6 +62,7 @@ class Task(ABC):
     horizon = 30  # steps, unless the planner names one
     risk_weight = 1.0  # `VariancePenalty`'s default, in units of the cost
     risk_stride = 1  # stages that share one look at the model's uncertainty, where it changes slowly
+    constrained = True  # False if its equations never have constraints
     worst_price = np.inf  # a plan that costs more counts as a failed solve
     term_names: Sequence[str] = ()  # of the residuals and then the constraints, for diagnostics
 

@@ -1,0 +1,219 @@
+"""Any env with vector observations: the model predicts how each changes, and the plan collects reward."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srfgp.agents.models import SRFGP, Model
+from srfgp.agents.planners import CEM, Planner, Problem
+from srfgp.agents.planners.rollouts import uncertainties
+from srfgp.agents.risk import Mean, Risk
+from srfgp.agents.tasks.base import Equations, Task, Transition
+from srfgp.agents.tasks.generic.controls import Controls
+from srfgp.agents.tasks.generic.endings import Endings
+
+Function = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]  # of rows (obs, action, next_obs)
+
+MAX_OBSERVATIONS = 1000
+HORIZON = 30  # steps
+GOAL_HORIZON = 100  # once ending the episode is known to pay: such rewards are sparse and far off
+RANDOM_STEPS = 10  # before there is anything to plan with
+REWARD_FEATURES = 128
+CURIOSITY = 0.3  # reward deviations per nat that a step would teach the model
+UNKNOWN_LIMITS = 0.3  # hazard at a whole range from the usual state, once an ending has proved costly
+RISK_WEIGHT = 1.0  # reward deviations, at the prior's uncertainty
+REACH = 1.0  # ranges beyond the states seen, past which predictions are held
+
+
+@dataclass
+class Averages:
+    """Running means over the transitions observed."""
+
+    steps: int = 0
+    endings: int = 0
+    reward: float = 0.0  # of the steps that went on
+    reward_variance: float = 0.0
+    ending_bonus: float = 0.0  # what a last step pays beyond that
+    state: Any = 0.0
+
+    def observe(self, transition: Transition) -> None:
+        self.steps += 1
+        self.state = self.state + (transition.observation - self.state) / self.steps
+        surprise = transition.reward - self.reward
+        if transition.terminated:
+            self.endings += 1
+            self.ending_bonus += (surprise - self.ending_bonus) / self.endings
+        else:
+            share = 1 / (self.steps - self.endings)
+            self.reward += share * surprise
+            self.reward_variance += share * ((1 - share) * surprise**2 - self.reward_variance)
+
+
+class GenericTask(Task):
+    """Learns the reward, with a GP of its own, and where episodes end, unless functions for them are given.
+
+    reward, terminated: NumPy functions of rows (obs, action, next_obs) that return shape (n,).
+    """
+
+    constrained = False
+
+    def __init__(self, env: Any, reward: Function | None = None, terminated: Function | None = None) -> None:
+        space = env.observation_space
+        self.functions = {"reward": reward, "terminated": terminated}
+        for name, function in self.functions.items():
+            if function is not None and not callable(function):
+                raise ValueError(
+                    f"{name} must be a function of rows (obs, action, next_obs), not {function!r}"
+                )
+        if space.shape[0] > MAX_OBSERVATIONS:
+            raise ValueError(
+                f"observations of size {space.shape[0]:,} are over the limit, {MAX_OBSERVATIONS:,}"
+            )
+        self.controls = Controls(env.action_space)
+        self.low, self.high = self.controls.low, self.controls.high
+        self.output_dim = space.shape[0]
+        self.input_dim = self.output_dim + self.controls.input_size
+        self.bounds = np.array([space.low, space.high], np.float64)
+        self.averages, self.endings = Averages(), Endings(self.output_dim)
+        self.rewards = SRFGP(self.input_dim, 1, REWARD_FEATURES, linear=True, adapt=True)
+        self._settle()
+
+    def _settle(self) -> None:
+        """Work out what follows from the averages."""
+        averages = self.averages
+        self.reward_scale = np.sqrt(averages.reward_variance) or 0.01 * abs(averages.reward) or 1.0
+        self.risk_weight = RISK_WEIGHT * self.reward_scale
+        self.ending_loss = HORIZON * averages.reward - averages.ending_bonus
+        self.horizon = GOAL_HORIZON if averages.endings and self.ending_loss < 0 else HORIZON
+
+    def known(self, name: str, *rows: np.ndarray) -> np.ndarray:
+        """What the user's function of that name says."""
+        values = np.asarray(self.functions[name](*rows))  # type: ignore[misc]
+        if values.shape != (len(rows[0]),) or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"the {name} function must return one number per row, shape {(len(rows[0]),)}, not "
+                f"{values.dtype} {values.shape}: its arguments are rows, so index them as obs[:, 0]"
+            )
+        if not np.isfinite(values).all():
+            row = np.argmin(np.isfinite(values))
+            raise ValueError(
+                f"the {name} function returned NaN or infinity for obs {rows[0][row]}, action {rows[1][row]}: "
+                "it must be finite for any state that a plan might imagine, so clip its arguments"
+            )
+        return values
+
+    def check(self, planner: Planner) -> None:
+        if planner.derivatives and self.controls.choices:
+            raise ValueError(
+                f"{type(planner).__name__} needs derivatives, which Discrete actions lack: use CEM"
+            )
+        if planner.derivatives and self.functions["terminated"]:
+            raise ValueError(
+                f"{type(planner).__name__} cannot see a terminated function's jump: use CEM or MPPI"
+            )
+
+    def pose(
+        self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
+    ) -> tuple[Any, np.ndarray]:
+        return _Equations(self, model, exploring), observation
+
+    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
+        before, action, _, after, _ = transition
+        for name, function in self.functions.items():
+            if function and self.averages.steps < RANDOM_STEPS:  # a mistake should show at the first step
+                self.known(name, *(np.array([row] * 2) for row in (before, action, after)))
+        return self._inputs(transition), after - before
+
+    def _inputs(self, transition: Transition) -> np.ndarray:
+        return np.append(
+            transition.observation, self.controls.inputs(self.controls.control(transition.action))
+        )
+
+    def learn(self, transition: Transition) -> None:
+        if self.functions["reward"] is None and not transition.terminated:
+            self.rewards.update(self._inputs(transition), [transition.reward])
+        self.averages.observe(transition)
+        self.endings.observe(transition.observation, False)
+        self.endings.observe(transition.next_observation, transition.terminated)
+        self._settle()
+
+    def action(self, start: np.ndarray, control: np.ndarray) -> Any:
+        return self.controls.actions(control)
+
+    def override(self, problem: Problem) -> np.ndarray | None:
+        unlearned = self.averages.steps < RANDOM_STEPS and problem.exploring
+        return problem.rng.uniform(self.low, self.high) if unlearned else None
+
+    def default_model(self, seed: int) -> Model:
+        return SRFGP(self.input_dim, self.output_dim, seed=seed, linear=True, adapt=True)
+
+    def default_planner(self) -> Planner:
+        return CEM(colour=0.5, finest=0.3) if self.controls.choices else CEM()
+
+    def default_risk(self) -> Risk:
+        return Mean()
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "given": [name for name, function in self.functions.items() if function],
+            "bounds": np.append(self.low, self.high),
+            "averages": dict(vars(self.averages)),
+            "endings": self.endings.state(),
+            "rewards": self.rewards.state(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if missing := [name for name in state["given"] if self.functions[name] is None]:
+            raise ValueError(
+                f"it was given a {missing[0]} function, which files do not hold: pass {missing[0]}="
+            )
+        same_actions = np.array_equal(state["bounds"], np.append(self.low, self.high))
+        if not same_actions or state["endings"]["range"].shape != self.bounds.shape:
+            raise ValueError("it learned an env with other observations or actions than this one's")
+        self.averages = Averages(**state["averages"])
+        self.endings.restore(state["endings"])
+        self.rewards.restore(state["rewards"])
+        self._settle()
+
+
+class _Equations(Equations):
+    """An ending is charged at every stage past it, so a plan needs no memory of having ended."""
+
+    def __init__(self, task: GenericTask, model: Model, exploring: bool) -> None:
+        self.task, self.model, self.exploring = task, model, exploring
+        (low, high), reach = task.endings.range, REACH * task.endings.span
+        known = low < high
+        self.low = np.fmax(task.bounds[0], np.where(known, low, 0.0) - reach)
+        self.high = np.fmin(task.bounds[1], np.where(known, high, 0.0) + reach)
+
+    def inputs(self, x: Any, u: Any) -> Any:
+        return np.concatenate((x, self.task.controls.inputs(u)))
+
+    def advance(self, x: Any, u: Any, y: Any) -> Any:
+        return np.minimum(np.maximum((x + y).T, self.low), self.high).T
+
+    def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
+        task, loss, single = self.task, self.task.ending_loss, x.ndim == 1
+        if single:
+            x, u, after = x[:, None], u[:, None], after[:, None]
+        rows = x.T, task.controls.actions(u), after.T
+        if task.functions["reward"]:
+            cost, loss = -1.0 * task.known("reward", *rows), loss + task.averages.ending_bonus
+        else:  # single points are differenced, which float32 is too coarse for
+            cost = -(task.rewards.mean if single else task.rewards.fast_mean)(self.inputs(x, u).T)[:, 0]
+        if task.functions["terminated"]:
+            cost += loss * task.known("terminated", *rows).astype(bool)
+        else:
+            cost += loss * task.endings.hazard(after)
+        if task.averages.endings and loss > 0:
+            cost += loss * UNKNOWN_LIMITS * task.endings.remoteness(after, task.averages.state)
+        return cost[0] if single else cost
+
+    def bonus(self, Z: np.ndarray) -> Any:
+        if not self.exploring:
+            return 0.0
+        deviations, stages = uncertainties(self.model, Z)
+        noise = np.mean(self.model.noise_variance / self.model.output_scale**2) + 1e-8
+        return CURIOSITY * self.task.reward_scale * stages * 0.5 * np.log1p(deviations**2 / noise).sum(axis=0)

@@ -147,16 +147,17 @@ class MPCAgent:
         return self
 
     def _learn(self, transition: Transition) -> None:
-        if self.keep_learning or self.num_timesteps < self.random_steps:
-            sample = self.task.sample(transition)
-            if self.replay == 1:
-                self.model.update(*sample)
-            else:
-                self.model.update(*map(np.array, zip(*[*self.recent, sample][-self.replay :], strict=True)))
-                self.recent.append(sample)
-            self.task.learn(transition)
-        else:
+        learning = self.keep_learning or self.num_timesteps < self.random_steps
+        sample = self.task.sample(transition) if learning else None
+        if sample is None:
             self.model.last = None
+        elif self.replay == 1:
+            self.model.update(*sample)
+        else:
+            self.model.update(*map(np.array, zip(*[*self.recent, sample][-self.replay :], strict=True)))
+            self.recent.append(sample)
+        if learning:
+            self.task.learn(transition)
         self.task.observe(transition, self.model)
         self.num_timesteps += 1
         if self.planner.horizon is None and self.task.horizon > self.problem.horizon:

@@ -40,9 +40,10 @@ RACING: dict[str, dict[str, Any]] = {
         "batch_size": 500,
         "n_critic_updates": 5,
         "cg_max_steps": 10,
-        "target_kl": 0.02,
+        "target_kl": 0.01,
         "sub_sampling_factor": 1,
         "policy_kwargs": {
+            "activation_fn": "ReLU",
             "net_arch": [64, 64],
             "log_std_init": -1.0,
             "optimizer_kwargs": {"fused": True, "eps": 1e-5},

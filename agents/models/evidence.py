@@ -22,6 +22,7 @@ class Problem(NamedTuple):
     Y: np.ndarray  # (n, out), of mean 0 and variance 1, or all 0
     signal: np.ndarray | None  # (out,) variances that are given, in the units of Y
     noise: np.ndarray | None
+    least_noise: float = 0.0  # deviation: the likelihood is as if Y held this much more noise
 
 
 class Evidence(NamedTuple):
@@ -97,6 +98,7 @@ def _profile(problem: Problem, values: np.ndarray, energy: np.ndarray) -> tuple[
         ratios = RATIOS[None]
     shifted = values + ratios[:, :, None]  # (out or 1, ratios, values)
     rest = np.maximum(np.sum(problem.Y**2, axis=0) - energy.sum(axis=0), 0.0)[:, None]
+    rest += count * problem.least_noise**2
     misfit = (1 / shifted @ energy.T[:, :, None])[..., 0] + (rest + NOISE_PRIOR) / ratios + SIGNAL_PRIOR
     if problem.signal is not None:
         signals = np.broadcast_to(problem.signal[:, None], misfit.shape)

@@ -52,6 +52,8 @@ class SRFGP(RecordedModel):
         linear: Add the inputs and a constant as features. With `n_features=0` that is linear regression.
         adapt: Track the noise, follow drift and sudden change, and discount wild samples.
         buffer: How many recent samples can be relearned after a sudden change.
+        least_noise: Learn hyperparameters as if each output had this share of its deviation as noise, at
+            least. A few percent stops a kink in a noiseless function from shrinking every length scale.
     """
 
     def __init__(
@@ -68,10 +70,14 @@ class SRFGP(RecordedModel):
         linear: bool = False,
         adapt: bool = False,
         buffer: int = 100,
+        least_noise: float = 0.0,
     ) -> None:
         super().__init__(input_dim, output_dim)
         if not isinstance(update_scale, int | float) or not 0 < update_scale <= 1:
             raise ValueError(f"update_scale must be above 0 and at most 1, not {update_scale!r}")
+        if not 0 <= least_noise < 1:
+            raise ValueError(f"least_noise must be at least 0 and below 1, not {least_noise!r}")
+        self.least_noise = float(least_noise)
         self.n_features = whole_number("n_features", n_features, 0 if linear else 1, MAX_FEATURES)
         self.seed, self.buffer = whole_number("seed", seed, 0), whole_number("buffer", buffer, 1, 100_000)
         self.update_scale, self.linear, self.adapt = float(update_scale), bool(linear), bool(adapt)
@@ -82,7 +88,7 @@ class SRFGP(RecordedModel):
         if not self.given.complete:
             reservoir = Reservoir(input_dim, output_dim, RESERVOIR)
             evidence = functools.partial(fourier_evidence, self.basis)
-            self._tuner = Tuner(self.given, reservoir, evidence, FIT_ROWS, robust=self.adapt)
+            self._tuner = Tuner(self.given, reservoir, evidence, FIT_ROWS, self.adapt, self.least_noise)
         self._adopt(self.given.initial(input_dim, output_dim))
 
     def _adopt(self, hyperparameters: Hyperparameters) -> None:
@@ -242,7 +248,7 @@ class SRFGP(RecordedModel):
         return RoundedDraws(self._rounded, posterior.weights + spread * self.output_scale[:, None])
 
     def settings(self) -> dict[str, Any]:
-        names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer")
+        names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer", "least_noise")
         return super().settings() | self.given.settings() | {name: getattr(self, name) for name in names}
 
     def _arrays(self) -> dict[str, np.ndarray]:

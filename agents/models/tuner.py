@@ -39,14 +39,10 @@ class Tuner:
         evidence: Callable[[Problem, np.ndarray], Evidence],
         rows: int,
         robust: bool = False,
+        least_noise: float = 0.0,
     ) -> None:
-        self.given, self.reservoir, self.evidence, self.rows, self.robust = (
-            given,
-            reservoir,
-            evidence,
-            rows,
-            robust,
-        )
+        self.given, self.reservoir, self.evidence = given, reservoir, evidence
+        self.rows, self.robust, self.least_noise = rows, robust, least_noise
         inputs, outputs = reservoir.X.shape[1], reservoir.Y.shape[1]
         self.spread = np.ones(inputs)
         self.bounds = np.zeros((2, inputs + outputs))  # outside them a sample is a stray
@@ -159,7 +155,7 @@ class Tuner:
         signal, noise = (None if std is None else (std / search["scale"]) ** 2 for std in self.given[1:])
         point, done = search["point"], search["evaluations"]
         costs, signals, gradient = self.evidence(
-            Problem(search["X"], search["Y"], signal, noise), np.exp(point)
+            Problem(search["X"], search["Y"], signal, noise, self.least_noise), np.exp(point)
         )
         unusual = (point - search["usual"]) / LENGTH_PRIOR
         cost = float(costs.min(axis=1).sum() + unusual @ unusual / 2)

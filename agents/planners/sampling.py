@@ -12,6 +12,7 @@ from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.rollouts import Rollouts
 
 MAX_SAMPLES = 100_000
+MAX_WAVES = 64  # frequencies in the noise, so that its cost grows no faster than the horizon
 COLD_ITERATIONS = 3  # times `iterations`, when there is no plan to start from
 
 
@@ -55,8 +56,9 @@ class SamplingPlanner(Planner):
     ) -> np.ndarray:
         """Candidates (samples, T, nu) about `centre`, within the bounds. The first is `centre` itself."""
         low, high = problem.bounds
-        white = problem.rng.standard_normal((self.samples * problem.nu, problem.horizon))
-        noise = _colour(white, self.colour).reshape(self.samples, problem.nu, -1).swapaxes(1, 2)
+        waves = _waves(problem.horizon, self.colour)
+        weights = problem.rng.standard_normal((self.samples * problem.nu, len(waves)))
+        noise = (weights @ waves).reshape(self.samples, problem.nu, -1).swapaxes(1, 2)
         sizes = self.finest ** np.linspace(1, 0, self.samples)[:, None, None]
         sizes[0] = 0.0
         if deviation is None:
@@ -64,16 +66,13 @@ class SamplingPlanner(Planner):
         return np.clip(centre + noise * (sizes * deviation), low, high)
 
 
-def _colour(white: np.ndarray, colour: float) -> np.ndarray:
-    """Filter each row, keeping its variance."""
-    length = white.shape[1]
-    return np.fft.irfft(np.fft.rfft(white) * _spectrum(length, colour), length)
-
-
 @functools.lru_cache(maxsize=16)
-def _spectrum(length: int, colour: float) -> np.ndarray:
-    amplitudes = np.maximum(np.arange(length // 2 + 1), 1) ** (-colour / 2)
-    return amplitudes / np.linalg.norm(np.fft.irfft(amplitudes, length))
+def _waves(length: int, colour: float) -> np.ndarray:
+    """Rows that, with independent normal weights, sum to noise of that colour and of variance 1."""
+    frequencies = np.arange(min(length // 2 + 1, MAX_WAVES))[:, None]
+    angles = frequencies * np.arange(length) * (2 * np.pi / length)
+    amplitudes = np.maximum(frequencies, 1) ** (-colour / 2)
+    return np.vstack([amplitudes * np.cos(angles), amplitudes * np.sin(angles)]) / np.linalg.norm(amplitudes)
 
 
 def ranking(rollouts: Rollouts) -> np.ndarray:

@@ -73,8 +73,8 @@ class Task(ABC):
         """This step's `Equations` and the state to plan from. It changes nothing."""
 
     @abstractmethod
-    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
-        """The model's input and output for one transition."""
+    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
+        """The model's input and output for one transition, or None if it should not learn from this one."""
 
     def check(self, planner: Planner) -> None:  # noqa: B027
         """Raise a ValueError, with the reason, if this task cannot work with `planner`."""

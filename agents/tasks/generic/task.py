@@ -17,13 +17,20 @@ from srfgp.agents.tasks.generic.endings import Endings
 Function = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]  # of rows (obs, action, next_obs)
 
 MAX_OBSERVATIONS = 1000
-HORIZON = 30  # steps
+HORIZON = 20  # steps
+HAZARD_HORIZON = 40  # once an ending has proved costly, so that one is seen coming
 GOAL_HORIZON = 100  # once ending the episode is known to pay: such rewards are sparse and far off
 RANDOM_STEPS = 10  # before there is anything to plan with
+FEATURES = 128  # of the model; twice as many for more than six inputs
 REWARD_FEATURES = 128
+REWARD_NOISE = 0.1  # of its deviation: rewards have kinks, and only their broad shape matters
 CURIOSITY = 0.3  # reward deviations per nat that a step would teach the model
+SPARSE_CURIOSITY = 1e4  # while no state pays more than another, there is nothing to do but look
 UNKNOWN_LIMITS = 0.3  # hazard at a whole range from the usual state, once an ending has proved costly
 RISK_WEIGHT = 1.0  # reward deviations, at the prior's uncertainty
+OPTIMISM = 0.1  # reward deviations by which a predicted reward may beat the best seen
+PROBES, PROBE_EVERY = 32, 20  # states at which, and steps between which, the reward is tested for flatness
+FLAT = 0.02  # reward deviations
 REACH = 1.0  # ranges beyond the states seen, past which predictions are held
 
 
@@ -36,10 +43,14 @@ class Averages:
     reward: float = 0.0  # of the steps that went on
     reward_variance: float = 0.0
     ending_bonus: float = 0.0  # what a last step pays beyond that
+    best_reward: float = 0.0
+    sparse: bool = False  # whether the state has so far made no difference to the reward
     state: Any = 0.0
+    at_bound: Any = 0.0  # for each coordinate, the share of the time that it sat on a bound of its space
 
-    def observe(self, transition: Transition) -> None:
+    def observe(self, transition: Transition, at_bound: np.ndarray) -> None:
         self.steps += 1
+        self.at_bound = self.at_bound + (at_bound - self.at_bound) / self.steps
         self.state = self.state + (transition.observation - self.state) / self.steps
         surprise = transition.reward - self.reward
         if transition.terminated:
@@ -47,6 +58,7 @@ class Averages:
             self.ending_bonus += (surprise - self.ending_bonus) / self.endings
         else:
             share = 1 / (self.steps - self.endings)
+            self.best_reward = max(self.best_reward, transition.reward) if share < 1 else transition.reward
             self.reward += share * surprise
             self.reward_variance += share * ((1 - share) * surprise**2 - self.reward_variance)
 
@@ -77,7 +89,7 @@ class GenericTask(Task):
         self.input_dim = self.output_dim + self.controls.input_size
         self.bounds = np.array([space.low, space.high], np.float64)
         self.averages, self.endings = Averages(), Endings(self.output_dim)
-        self.rewards = SRFGP(self.input_dim, 1, REWARD_FEATURES, linear=True, adapt=True)
+        self.rewards = SRFGP(self.input_dim, 1, REWARD_FEATURES, linear=True, least_noise=REWARD_NOISE)
         self._settle()
 
     def _settle(self) -> None:
@@ -86,7 +98,9 @@ class GenericTask(Task):
         self.reward_scale = np.sqrt(averages.reward_variance) or 0.01 * abs(averages.reward) or 1.0
         self.risk_weight = RISK_WEIGHT * self.reward_scale
         self.ending_loss = HORIZON * averages.reward - averages.ending_bonus
-        self.horizon = GOAL_HORIZON if averages.endings and self.ending_loss < 0 else HORIZON
+        self.horizon = (
+            HORIZON if not averages.endings else GOAL_HORIZON if self.ending_loss < 0 else HAZARD_HORIZON
+        )
 
     def known(self, name: str, *rows: np.ndarray) -> np.ndarray:
         """What the user's function of that name says."""
@@ -119,12 +133,18 @@ class GenericTask(Task):
     ) -> tuple[Any, np.ndarray]:
         return _Equations(self, model, exploring), observation
 
-    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
+        """None for a step that a bound cut short. Plans are clipped anyway, and a kink spoils a smooth model."""
         before, action, _, after, _ = transition
         for name, function in self.functions.items():
             if function and self.averages.steps < RANDOM_STEPS:  # a mistake should show at the first step
                 self.known(name, *(np.array([row] * 2) for row in (before, action, after)))
+        if (self._at_bound(transition) & (self.averages.at_bound < 0.5)).any():
+            return None
         return self._inputs(transition), after - before
+
+    def _at_bound(self, transition: Transition) -> np.ndarray:
+        return (transition.next_observation == self.bounds).any(axis=0)
 
     def _inputs(self, transition: Transition) -> np.ndarray:
         return np.append(
@@ -134,10 +154,27 @@ class GenericTask(Task):
     def learn(self, transition: Transition) -> None:
         if self.functions["reward"] is None and not transition.terminated:
             self.rewards.update(self._inputs(transition), [transition.reward])
-        self.averages.observe(transition)
+        self.averages.observe(transition, self._at_bound(transition))
         self.endings.observe(transition.observation, False)
         self.endings.observe(transition.next_observation, transition.terminated)
+        if self.averages.endings or self.averages.steps % PROBE_EVERY == 0:
+            self.averages.sparse = not self.averages.endings and self._is_flat()
         self._settle()
+
+    def _is_flat(self) -> bool:
+        """Whether the reward is the same, for one action, all over the range of the states seen."""
+        states = np.random.default_rng(0).uniform(*self.endings.range, (PROBES, self.output_dim)).T
+        controls = np.repeat((self.low + self.high)[:, None] / 2, PROBES, axis=1)
+        return bool(self.reward(states, controls, states).std() < FLAT * self.reward_scale)
+
+    def reward(self, x: np.ndarray, u: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Known or predicted, for columns of states and controls."""
+        if self.functions["reward"]:
+            return self.known("reward", x.T, self.controls.actions(u), after.T).astype(np.float64)
+        inputs = np.concatenate((x, self.controls.inputs(u))).T
+        # Single points are differenced, which float32 is too coarse for.
+        predicted = self.rewards.mean(inputs) if len(inputs) == 1 else self.rewards.fast_mean(inputs)
+        return np.minimum(predicted[:, 0], self.averages.best_reward + OPTIMISM * self.reward_scale)
 
     def action(self, start: np.ndarray, control: np.ndarray) -> Any:
         return self.controls.actions(control)
@@ -147,7 +184,8 @@ class GenericTask(Task):
         return problem.rng.uniform(self.low, self.high) if unlearned else None
 
     def default_model(self, seed: int) -> Model:
-        return SRFGP(self.input_dim, self.output_dim, seed=seed, linear=True, adapt=True)
+        features = FEATURES if self.input_dim <= 6 else 2 * FEATURES
+        return SRFGP(self.input_dim, self.output_dim, features, seed=seed, linear=True, adapt=True)
 
     def default_planner(self) -> Planner:
         return CEM(colour=0.5, finest=0.3) if self.controls.choices else CEM()
@@ -198,13 +236,11 @@ class _Equations(Equations):
         task, loss, single = self.task, self.task.ending_loss, x.ndim == 1
         if single:
             x, u, after = x[:, None], u[:, None], after[:, None]
-        rows = x.T, task.controls.actions(u), after.T
+        cost = -task.reward(x, u, after)
         if task.functions["reward"]:
-            cost, loss = -1.0 * task.known("reward", *rows), loss + task.averages.ending_bonus
-        else:  # single points are differenced, which float32 is too coarse for
-            cost = -(task.rewards.mean if single else task.rewards.fast_mean)(self.inputs(x, u).T)[:, 0]
+            loss += task.averages.ending_bonus  # the function pays it
         if task.functions["terminated"]:
-            cost += loss * task.known("terminated", *rows).astype(bool)
+            cost += loss * task.known("terminated", x.T, task.controls.actions(u), after.T).astype(bool)
         else:
             cost += loss * task.endings.hazard(after)
         if task.averages.endings and loss > 0:
@@ -216,4 +252,5 @@ class _Equations(Equations):
             return 0.0
         deviations, stages = uncertainties(self.model, Z)
         noise = np.mean(self.model.noise_variance / self.model.output_scale**2) + 1e-8
-        return CURIOSITY * self.task.reward_scale * stages * 0.5 * np.log1p(deviations**2 / noise).sum(axis=0)
+        weight = SPARSE_CURIOSITY if self.task.averages.sparse else CURIOSITY
+        return weight * self.task.reward_scale * stages * 0.5 * np.log1p(deviations**2 / noise).sum(axis=0)

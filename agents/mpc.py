@@ -101,9 +101,10 @@ class MPCAgent:
             try:
                 plan = self._replan(plan)
                 control = plan.U[0]
-            except PlanningError:
+            except PlanningError as error:
                 self.failures += 1
-                plan, control = None, problem.safe_control()
+                plan = error.fallback if error.fallback and self._is_usable(error.fallback) else None
+                control = plan.U[0] if plan else problem.safe_control()
         else:
             plan = None
         return self.spaces.action(self.task.action(problem.start, control)), plan
@@ -115,10 +116,13 @@ class MPCAgent:
             if previous.age % self.replan_every:
                 return previous
         plan = self.planner.plan(self.problem, previous)
-        if not math.isfinite(np.vdot(plan.U, plan.U)) or self.task.worst_price < plan.cost < math.inf:
+        if not self._is_usable(plan):
             raise PlanningError("the plan is not finite, or is hopeless")
         plan.age = 0 if previous is None else previous.age
         return plan
+
+    def _is_usable(self, plan: Plan) -> bool:
+        return math.isfinite(np.vdot(plan.U, plan.U)) and not self.task.worst_price < plan.cost < math.inf
 
     def observe(
         self, observation: Any, action: Any, reward: float, next_observation: Any, terminated: bool = False

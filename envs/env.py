@@ -32,6 +32,16 @@ class Plant(Protocol):
         """
 
 
+def checked_action(action: ArrayLike) -> tuple[float, float]:
+    try:
+        steer, pedal = np.asarray(action).tolist()
+        if math.isfinite(steer) and math.isfinite(pedal):
+            return float(steer), float(pedal)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"an action is two finite numbers, [steer, pedal], not {action!r}")
+
+
 class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
     """Race a car round a closed track, at 20 steps a second. docs/environment.md is the full manual.
 
@@ -92,14 +102,7 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         fleet = self._fleet
         if not self._trail:
             raise gym.error.ResetNeeded("call reset before step")
-        try:
-            steer, pedal = np.asarray(action).tolist()
-            valid = math.isfinite(steer) and math.isfinite(pedal)
-        except (TypeError, ValueError):
-            valid = False
-        if not valid:
-            raise ValueError(f"an action is two finite numbers, [steer, pedal], not {action!r}")
-        fleet.actions[0, 0], fleet.actions[0, 1] = steer, pedal
+        fleet.actions[0, 0], fleet.actions[0, 1] = checked_action(action)
         next_grip = fleet.grip_at((fleet.rows[0, at.STEPS] + 1) * DT) if callable(fleet.grip) else None
         if self.plant is None:
             at.step_cars(
@@ -165,6 +168,17 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
     def true_car(self) -> Car:
         """The car of the coming step, conditions included. Only baselines may read it."""
         return car_under(self.car, self.conditions)
+
+    def worst_car(self, grip: float | None = None) -> Car:
+        """The car at the least grip and the greatest mass that it will meet. Only baselines may read it."""
+        fleet, peak = self._fleet, self._fleet.scenario.peak
+        if grip is None and callable(fleet.grip):
+            raise ValueError("this env's grip is a function of time, so give its lowest value as grip=")
+        if grip is not None and not 0 < grip <= 10:
+            raise ValueError(f"grip must be a number above 0 and at most 10, not {grip!r}")
+        least = float(grip or fleet.grip_at(0.0) * min(peak.grip, 1.0))
+        tyres = min(peak.front_tyres, 1.0), min(peak.rear_tyres, 1.0)
+        return car_under(self.car, Conditions(least, *tyres, max(peak.mass, 1.0)))
 
     @property
     def change(self) -> Change:

@@ -13,7 +13,11 @@ MAX_HORIZON = 10_000
 
 
 class PlanningError(RuntimeError):
-    """No usable plan was found. The agent counts that, and acts on the task's cautious guess."""
+    """No proper plan was found. The agent counts that, and acts on `fallback` or the task's cautious guess."""
+
+    def __init__(self, reason: str, fallback: "Plan | None" = None) -> None:
+        super().__init__(reason)
+        self.fallback = fallback
 
 
 @dataclass(slots=True)

@@ -1,1 +1,96 @@
-Collocation = None
+"""Sequential quadratic programming on states and controls together, with hard constraints."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from srfgp.agents.models.base import whole_number
+from srfgp.agents.planners.base import Plan, Planner, PlanningError
+from srfgp.agents.planners.ilqr import ILQR
+from srfgp.agents.planners.problem import Problem
+from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
+from srfgp.agents.planners.stages import Shaping, Trajectory, price
+from srfgp.support.imports import require
+
+DAMPING = 1.0  # price of moving a control across its whole range, in the first iteration
+DAMPING_GROWTH = 8.0  # per iteration: the first improves the plan, and later ones mostly make it feasible
+SLACK = -1e9  # a margin that switches the constraints' soft price off
+
+
+@dataclass(frozen=True)
+class Collocation(Planner):
+    """Each iteration gives CasADi's fatrop the stages' affine models, until the true ones hold too.
+
+    iterations: the most per step.
+    tolerance: of the constraints, in their own units, and of the dynamics, relative to 1 + |state|.
+
+    States are joined by multiple shooting, or by collocation at each step's midpoint if the equations are
+    `continuous`. With no feasible plan it reports a failure, and offers `ILQR`'s, which passes the
+    constraints by as little as it can.
+    """
+
+    derivatives = True
+    iterations: int = 5
+    tolerance: float = 1e-3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("iterations", self.iterations)
+        if not self.tolerance > 0:
+            raise ValueError(f"tolerance must be above 0, not {self.tolerance!r}")
+
+    def check(self, task: object, model: object, risk: object) -> None:
+        require("casadi", "casadi")
+
+    def plan(self, problem: Problem, previous: Plan | None) -> Plan:
+        soft = None if previous is not None else ILQR().plan(problem, None)
+        start = soft or previous
+        assert start is not None
+        path = problem.rollout(start)
+        if found := self._solve(problem, path, start.gains):
+            return found
+        raise PlanningError("no plan meets the constraints", soft or ILQR().plan(problem, previous))
+
+    def _solve(self, problem: Problem, path: Trajectory, gains: np.ndarray) -> Plan | None:
+        shaping = problem.risk.shape(problem, path)
+        unconstrained = shaping._replace(margins=np.full_like(shaping.margins, SLACK))
+        for iteration in range(self.iterations + 1):
+            cost = price(path, unconstrained)
+            if not np.isfinite(cost):
+                return None
+            step = _subproblem(problem, path, shaping, unconstrained, DAMPING * DAMPING_GROWTH**iteration)
+            gap = np.abs(step.defects / (1 + np.abs(path.X[1:]))).max()
+            if iteration and max(gap, step.constraints[1:].max(initial=0.0)) <= self.tolerance:
+                return Plan(path.X, path.U, gains, cost)
+            if iteration == self.iterations or (change := solve_quadratic(step)) is None:
+                break
+            X, U = path.X + change[:, : problem.nx], path.U + change[:-1, problem.nx :]
+            X[0] = problem.start
+            path = problem.evaluate(X, U)
+        return None
+
+
+def _subproblem(
+    problem: Problem, path: Trajectory, shaping: Shaping, unconstrained: Shaping, damping: float
+) -> Subproblem:
+    nx, first = problem.nx, path.outputs.shape[1] - problem.n_constraints
+    slopes, gradients, hessians = (array.copy() for array in problem.expand(path, unconstrained))
+    hessians[:, nx:, nx:] += np.diag(damping * problem.stiffness)
+    dynamics, defects = slopes[:-1, :nx], path.outputs[:-1, :nx] - path.X[1:]
+    if getattr(problem.equations, "continuous", False):
+        dynamics, defects = _collocate(problem, path)
+    constraints = path.outputs[:, first:] + shaping.margins
+    room = problem.bounds[:, None] - path.U
+    return Subproblem(dynamics, defects, gradients, hessians, slopes[:, first:, :nx], constraints, room)
+
+
+def _collocate(problem: Problem, path: Trajectory) -> tuple[np.ndarray, np.ndarray]:
+    """Linearise x' = x + dt f((x + x') / 2, u), and solve it for the change of x'. `advance` is x + dt f."""
+    nx, X = problem.nx, path.X
+    middle = problem.evaluate(np.vstack([(X[:-1] + X[1:]) / 2, X[-1:]]), path.U)
+    slopes = problem.linearize(middle, problem.unshaped)[:-1, :nx].copy()
+    half = (slopes[:, :, :nx] - np.eye(nx)) / 2
+    slopes[:, :, :nx] = np.eye(nx) + half
+    defects = X[:-1] + middle.outputs[:-1, :nx] - middle.X[:-1] - X[1:]
+    solved = np.linalg.solve(np.eye(nx) - half, np.dstack([slopes, defects]))
+    return solved[:, :, :-1], solved[:, :, -1]

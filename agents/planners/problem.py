@@ -22,7 +22,8 @@ class Problem:
 
     def pose(self, observation: np.ndarray, exploring: bool = False, entropy: tuple[int, ...] = (0,)) -> None:
         self.equations, self.start = self.task.pose(observation, self.model, self.horizon, exploring)
-        self.exploring, self._entropy, self._kernel = exploring, entropy, self.model.kernel
+        self.observation, self.exploring = observation, exploring
+        self._entropy, self._kernel = entropy, self.model.kernel
         self.__dict__.pop("rng", None)
         if not self.nx:
             self._allocate()
@@ -65,19 +66,19 @@ class Problem:
 
     def rollout(self, plan: Plan, change: np.ndarray | None = None, fraction: float = 1.0) -> Trajectory:
         """What the model's mean predicts for `plan`, feedback included, with `fraction · change` added."""
-        path = Trajectory(*map(np.zeros, self._shapes))
-        reference, change = (plan.X, plan.U, plan.gains), self._no_change if change is None else change
+        return self._follow(self.start, True, plan, self._no_change if change is None else change, fraction)
+
+    def evaluate(self, X: np.ndarray, U: np.ndarray) -> Trajectory:
+        """Each stage's outputs at the given states and controls, whether or not they join up."""
+        return self._follow(X[0], False, Plan.open_loop(X, U), self._no_change, 0.0)
+
+    def _follow(
+        self, start: np.ndarray, chained: bool, plan: Plan, change: np.ndarray, fraction: float
+    ) -> Trajectory:
+        path, reference = Trajectory(*map(np.zeros, self._shapes)), (plan.X, plan.U, plan.gains)
+        parts = self.sizes, self.equations, self._kernel
         stages.rollout(
-            self.sizes,
-            self.equations,
-            self._kernel,
-            self.start,
-            reference,
-            change,
-            fraction,
-            self.bounds,
-            self._rollout_scratch,
-            path,
+            *parts, start, chained, reference, change, fraction, self.bounds, self._rollout_scratch, path
         )
         return path
 

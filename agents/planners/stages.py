@@ -81,6 +81,7 @@ def rollout(
     equations: Any,
     model: Any,
     start: np.ndarray,
+    chained: bool,
     reference: tuple[np.ndarray, np.ndarray, np.ndarray],
     change: np.ndarray,
     fraction: float,
@@ -88,7 +89,10 @@ def rollout(
     scratch: tuple[np.ndarray, np.ndarray],
     out: Trajectory,
 ) -> None:
-    """Follow `reference` (X, U, gains) from `start`, with u = U + fraction·change + gains (x − X)."""
+    """Follow `reference` (X, U, gains) from `start`, with u = U + fraction·change + gains (x − X).
+
+    Unless `chained`, each later stage starts from the reference's state, and not from where the last led.
+    """
     X, U, gains = reference
     y, no_control = scratch
     for i in range(len(start)):
@@ -106,7 +110,7 @@ def rollout(
         model.evaluate(out.Z[t], y)
         _write_step(equations, x, u, y, out.outputs[t])
         for i in range(len(sizes.states)):
-            out.X[t + 1, i] = out.outputs[t, i]
+            out.X[t + 1, i] = out.outputs[t, i] if chained else X[t + 1, i]
     for t in range(len(U) + 1):  # apart from the chain above, so that stages overlap in the processor
         _write_terms(equations, out.X[t], out.U[t] if t < len(U) else no_control, t, out.outputs[t])
 

@@ -27,6 +27,8 @@ class Equations(ABC):
     instead, and only ever sees one point.
     """
 
+    continuous = False  # True if the model gives derivatives in time, and `advance` is one Euler step of them
+
     @abstractmethod
     def inputs(self, x: Any, u: Any) -> tuple[Any, ...]:
         """The model's input."""

@@ -19,6 +19,8 @@ from srfgp.support.jit import hot
 
 PACE = 0.7  # of the speed profile, which is for a racing line and not the middle
 ACCELERATION = -4.0, 2.0  # m/s², the range that the plan asks for
+CORNERING = 6.0  # m/s² on the centre line, checked at this many points ahead:
+CORNER_LOOKS = 12
 PEDAL_PER_ACCELERATION = 0.15  # s²/m
 PEDAL_PER_SPEED = 0.3  # s/m
 LOOK_AHEAD = 4.0, 0.5  # m and s, of a pure pursuit
@@ -39,7 +41,12 @@ def write_guide(
         X[t, VX], X[t, DISTANCE] = speed, distance
         X[t, YAW_RATE], X[t, STEERING] = speed * curvature, wheelbase * curvature
         X[t, OFFSET] = 0.5 * (look_up(road, distance + ahead, LEFT) - look_up(road, distance + ahead, RIGHT))
-        target = max(PACE * look_up(road, distance + speed, SPEED), 1.5 * equations.weights.crawl)
+        target = PACE * look_up(road, distance + speed, SPEED)
+        for k in range(CORNER_LOOKS):
+            reach = k * (0.15 * speed + 0.5)
+            bend = abs(look_up(road, distance + reach, CURVATURE)) + 1e-6
+            target = min(target, np.sqrt(CORNERING / bend - ACCELERATION[0] * reach))
+        target = max(target, 1.5 * equations.weights.crawl)
         acceleration = min(max(4 * (target - speed), ACCELERATION[0]), ACCELERATION[1])
         U[t, PEDAL] = PEDAL_PER_ACCELERATION * acceleration
         gains[t, PEDAL, VX] = -PEDAL_PER_SPEED

@@ -70,6 +70,7 @@ class RacingTask(Task):
             self.chassis, sheet.top_speed / root, sheet.max_steering_rate * root, self.tuning
         )
         self.smoother = Smoother(self.chassis.dt)
+        self.avoids = bool(sheet.obstacle_slots)  # whether `road` steers round parked cars
 
     def _head(self, observation: np.ndarray) -> list[float]:
         return (observation[:HEAD_SIZE] / self.units).tolist()
@@ -90,20 +91,28 @@ class RacingTask(Task):
     def road(self, observation: np.ndarray, start: np.ndarray) -> np.ndarray:
         """The table of `road.py`, narrowed to a corridor past any parked cars."""
         road = np.empty((len(self._places), COLUMNS))
-        limits = line.Limits(*self.envelope.profile_limits(), self.tuning.line_margin)
         write_shape(observation[self._preview].reshape(3, -1), self._places, self.length_unit, road)
-        line.write_line(road, self._nodes, limits, self._line_scratch)
-        if self.datasheet.obstacle_slots and len(parked := self._parked(observation)):
-            car = start[eq.OFFSET], start[eq.VX], start[eq.VX] * start[eq.HEADING] + start[eq.VY]
-            corridor.narrow(road, parked, self._reach, self.choose_sides(road, parked, self._reach, car))
-            line.write_line(road, self._nodes, limits, self._line_scratch)
+        self._draw_line(road)
+        if self.avoids and len(parked := self.parked(observation)):
+            self.narrow(road, parked, self.choose_sides(road, parked, start))
         return road
 
-    choose_sides = staticmethod(corridor.choose_sides)
+    def _draw_line(self, road: np.ndarray) -> None:
+        limits = line.Limits(*self.envelope.profile_limits(), self.tuning.line_margin)
+        line.write_line(road, self._nodes, limits, self._line_scratch)
 
-    def _parked(self, observation: np.ndarray) -> np.ndarray:
+    def parked(self, observation: np.ndarray) -> np.ndarray:
+        """Rows of distance and offset, nearest first, in the task's units."""
         slots = observation[self.datasheet.obstacles].reshape(-1, 2)
         return slots[slots[:, 0] < 0.999 * self.datasheet.preview_edges[-1]] / self.length_unit
+
+    def choose_sides(self, road: np.ndarray, parked: np.ndarray, x: np.ndarray) -> np.ndarray:
+        car = x[eq.OFFSET], x[eq.VX], x[eq.VX] * x[eq.HEADING] + x[eq.VY]
+        return corridor.choose_sides(road, parked, self._reach, car)
+
+    def narrow(self, road: np.ndarray, parked: np.ndarray, sides: np.ndarray) -> None:
+        corridor.narrow(road, parked, self._reach, sides)
+        self._draw_line(road)
 
     def _control(self, steering: float, action: Any) -> tuple[float, float]:
         change, most = action[0] * self.chassis.max_steering - steering, self.high[eq.STEERING_CHANGE]

@@ -178,17 +178,20 @@ class MPCAgent:
         *,
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
+        seed: int | None = None,
     ) -> Self:
         """Take exactly `total_timesteps` env steps, unless a callback returns False.
 
         As in Stable-Baselines3, a call starts a new episode unless `reset_num_timesteps` is False.
-        `callback` is a function of a `Step`, an SB3 callback, or a list of those.
+        `callback` is a function of a `Step`, an SB3 callback, or a list of those. `seed` picks the first
+        episode. By default a fresh agent uses its own seed, and later calls get new episodes.
         """
         total = whole_number("total_timesteps", total_timesteps, 0)
         with listeners(callback, self, total) as functions:
             if reset_num_timesteps or self._running is None:
                 later = np.random.default_rng((self.seed, self.num_timesteps)).integers(2**31)
-                self._begin_episode(int(later) if self.num_timesteps else self.seed)
+                usual = int(later) if self.num_timesteps else self.seed
+                self._begin_episode(usual if seed is None else whole_number("seed", seed, 0))
             for _ in tqdm(range(total), unit="step", disable=not progress_bar):
                 step = self._step()
                 plans = self.plans

@@ -239,6 +239,11 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
             self._renderer = Renderer(self.render_mode)
         return self._renderer.draw(self.scene)
 
+    @property
+    def window_closed(self) -> bool:
+        """Whether the user has closed the window. Stepping goes on without it."""
+        return self._renderer is not None and self._renderer.closed
+
     def close(self) -> None:
         if self._renderer is not None:
             self._renderer.close()

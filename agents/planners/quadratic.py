@@ -8,7 +8,7 @@ import numpy as np
 
 from srfgp.support.imports import require
 
-FATROP = {"print_level": 0, "max_iter": 40, "tol": 1e-5}
+FATROP = {"print_level": 0, "max_iter": 40, "tol": 1e-4, "mu_init": 1e-2}
 MOST = 1e12  # larger numbers come from a diverged plan, and can hang the solver
 
 

@@ -27,7 +27,7 @@ PREVIEW_LEAD = 0.5  # s of road whose mean curvature the backup steers for
 CENTRING, DAMPING = 1.5, 3.0  # 1/s² and 1/s, of the backup's way back to the middle of the road
 YAW_GAIN = 1.0  # front slip, in shares of the peak's, per share of the grip that the turn falls short
 SLIP_USED = 0.7  # of the peak's, at the front
-SLIP_ENVELOPE, SLIP_SETTLED = 1.2, 0.4  # of the peak's, at the rear
+SLIP_ENVELOPE, SLIP_SETTLED = 1.2, 0.25  # of the peak's, at the rear
 YAW_ENVELOPE = 1.8  # times the yaw rate of a steady turn at the limit
 PEAK = math.tan(math.pi / 2 / TYRE_SHAPE)  # stiffness times slip, at a tyre's greatest force
 CHECK_EVERY, MAX_STEPS = 4, 400
@@ -78,7 +78,7 @@ def guard(
     )
     for k in range(delay):
         pending = scene.preview[3 * segments + 2 * k :]
-        state = _step(scene, state, pending[0] * car.max_steering, pending[1], 4)
+        state = _step(scene, state, pending[0] * car.max_steering, pending[1], 2)
 
     reach = car.max_steering_rate * DT
     steering = _clip(_clip(steer, 1.0) * car.max_steering - state[STEERING], reach) + state[STEERING]
@@ -133,7 +133,9 @@ def _step(scene: Scene, state: State, steering: float, pedal: float, substeps: i
     car = scene.car
     vx, vy, yaw_rate, held, offset, heading, distance = state
     steering = _clip(held + _clip(steering - held, car.max_steering_rate * DT), car.max_steering)
-    substeps = max(substeps, 1 + int(3 * creep_speed(car) / max(vx, creep_speed(car))))
+    substeps = max(
+        int(substeps / scene.root + 0.5), 1 + int(3 * creep_speed(car) / max(vx, creep_speed(car)))
+    )
     dt = DT / substeps
     for _ in range(substeps):
         forward, left, turning = accelerations(car, vx, vy, yaw_rate, steering, pedal)
@@ -174,9 +176,9 @@ def _backup(scene: Scene, state: State) -> tuple[float, float]:
 def _is_safe(scene: Scene, state: State, steering: float, pedal: float) -> bool:
     car, root = scene.car, scene.root
     for step in range(MAX_STEPS):
-        state = _step(scene, state, steering, pedal, 1 if step else 2)
+        state = _step(scene, state, steering, pedal, 1)
         left, right = _widths(scene, _segment(scene, state[DISTANCE]))
-        margin = root * (MARGIN * root + MARGIN_GROWTH * min(step * DT, 3 * root))
+        margin = root * (MARGIN + MARGIN_GROWTH * min(step * DT, 3 * root))
         slip = _rear_slip(car, state)
         inside = margin - right < state[OFFSET] < left - margin and abs(state[HEADING]) < 1.4
         turning = abs(state[VX] * state[YAW_RATE]) / (GRAVITY * car.friction)
@@ -204,7 +206,6 @@ def _value(scene: Scene, state: State) -> float:
     ):
         least, most = min(least, scene.preview[k]), max(most, scene.preview[k])
         left, right = min(left, _widths(scene, k)[0]), min(right, _widths(scene, k)[1])
-    course = state[HEADING] + state[VY] / speed
     turn = (
         speed * lag * state[STEERING] / (car.front_axle + car.rear_axle)
         if state[VX] < speed
@@ -212,8 +213,10 @@ def _value(scene: Scene, state: State) -> float:
     )
     value = np.inf
     for side, width, curvature in ((1.0, left, least), (-1.0, right, -most)):
-        change = side * turn - curvature * speed * lag
-        gap = width - side * state[OFFSET] - max(speed * lag * (side * course + 0.5 * change), 0.0)
+        # A turn away from the edge, and a slide away from it, may not last. So only harm is counted.
+        change = max(side * turn - curvature * speed * lag, 0.0)
+        course = side * state[HEADING] + max(side * state[VY] / speed, 0.0)
+        gap = width - side * state[OFFSET] - max(speed * lag * (course + 0.5 * change), 0.0)
         edge_curvature = curvature / max(1 - curvature * width, 0.15)
-        value = min(value, look_up(scene.value, gap, side * course + change, speed, edge_curvature))
+        value = min(value, look_up(scene.value, gap, course + change, speed, edge_curvature))
     return value

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import time
 from collections.abc import Callable
 
@@ -15,8 +16,10 @@ SLOWER = (pygame.K_DOWN, pygame.K_LEFT, pygame.K_MINUS, pygame.K_KP_MINUS)
 QUIT = (pygame.K_ESCAPE, pygame.K_q)
 
 
-def has_display() -> bool:
-    """Whether a window opened now would be seen on a screen."""
+def has_display(dummy: bool = False) -> bool:
+    """Whether a window opened now would be seen on a screen. With `dummy`, a driver asked for by name counts."""
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"} & set(os.environ):
+        return False  # asking SDL would make Wayland print an error
     started = pygame.display.get_init()
     try:
         pygame.display.init()
@@ -25,7 +28,7 @@ def has_display() -> bool:
     driver = pygame.display.get_driver()
     if not started:
         pygame.display.quit()
-    return driver not in HEADLESS_DRIVERS
+    return driver not in HEADLESS_DRIVERS or (dummy and "SDL_VIDEODRIVER" in os.environ)
 
 
 class Window:

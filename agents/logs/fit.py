@@ -1,0 +1,116 @@
+"""Stream a log through an SRFGP and a linear model, predicting each row before learning it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from srfgp.agents.logs.reader import CHUNK, MAX_HORIZON, LogReader
+from srfgp.agents.logs.scores import LEVELS, PREDICTORS, WIDTHS, Errors, plot_scores
+from srfgp.agents.models import SRFGP
+from srfgp.agents.models.base import whole_number
+from srfgp.support.files import PathLike
+
+STARTS = 32  # of long predictions in each chunk
+MAX_COLUMNS = 200
+
+
+class LogFit:
+    """`model` maps a row's state and action to the change of the state by the next row."""
+
+    def __init__(self, reader: LogReader, state: Sequence[str], n_features: int, seed: int) -> None:
+        sizes = len(reader.columns), len(state)
+        self.reader, self.state, self.samples = reader, list(state), 0
+        self.model = SRFGP(*sizes, n_features, seed=seed, linear=True, adapt=True)
+        self._models = self.model, SRFGP(*sizes, 0, linear=True)
+        self._one_step, self._long = Errors(len(state)), Errors(len(state))
+        self._inside = np.zeros((2, len(state), len(LEVELS)))
+
+    def learn(self, chunk: int, rows: np.ndarray, linked: np.ndarray) -> None:
+        if self.samples:
+            self._predict_ahead(chunk, rows, linked)
+        taken, size = np.flatnonzero(linked[:CHUNK]), len(self.state)
+        changes = rows[taken + 1, :size] - rows[taken, :size]
+        reports = [model.stream(rows[taken], changes) for model in self._models]
+        self._one_step.add(chunk, [reports[0][0], reports[1][0], changes])
+        for inside, (errors, deviations) in zip(self._inside, reports, strict=True):
+            inside += np.sum(np.abs(errors / deviations)[:, :, None] < WIDTHS, axis=0)
+        self.samples += len(taken)
+
+    def _predict_ahead(self, chunk: int, rows: np.ndarray, linked: np.ndarray) -> None:
+        """Roll the logged actions out from some rows, with models that have seen none of this chunk."""
+        horizon, size = self.reader.horizon, len(self.state)
+        breaks = np.append(0, np.cumsum(~linked))
+        starts = np.arange(0, min(CHUNK, len(rows) - horizon), CHUNK // STARTS)
+        starts = starts[breaks[starts + horizon] == breaks[starts]]
+        ends = []
+        for model in self._models:
+            inputs = rows[starts]
+            for step in range(horizon if len(starts) else 0):
+                inputs[:, size:] = rows[starts + step, size:]
+                inputs[:, :size] = np.clip(inputs[:, :size] + model.fast_mean(inputs), -1e12, 1e12)
+            ends.append(np.nan_to_num(inputs[:, :size]))
+        self._long.add(chunk, [rows[starts + horizon, :size] - end for end in (*ends, rows[starts, :size])])
+
+    def summary(self) -> dict[str, Any]:
+        """What `srfgp fit --json` prints. Errors are keyed by state column."""
+        reader, coverage = self.reader, self._inside[:, :, list(LEVELS).index(0.95)] / self.samples
+        summary: dict[str, Any] = {
+            name: getattr(reader, name)
+            for name in ("rows", "skipped", "filtered", "gaps", "period", "horizon")
+        }
+        summary["samples"] = self.samples
+        for name, values in {"rmse": self._one_step.rmse(), "horizon_rmse": self._long.rmse()}.items():
+            for k, predictor in enumerate(PREDICTORS):
+                key = f"{name}_{predictor.replace(' ', '_')}" if k else name
+                summary[key] = None if values is None else self._by_column(values[k])
+        return summary | {
+            "coverage": self._by_column(coverage[0]),
+            "coverage_linear": self._by_column(coverage[1]),
+        }
+
+    def _by_column(self, values: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.state, values.tolist(), strict=True))
+
+    def plot(self, path: PathLike) -> None:
+        errors = {"one row ahead": self._one_step, f"{self.reader.horizon} rows ahead": self._long}
+        plot_scores(path, self.state, errors, self._inside / self.samples, CHUNK)
+
+
+def fit_log(
+    path: PathLike,
+    state: Sequence[str],
+    action: Sequence[str] = (),
+    *,
+    time: str | None = None,
+    above: Mapping[str, float] | None = None,
+    horizon: int | None = None,
+    n_features: int = 256,
+    seed: int = 0,
+    progress: Callable[[int], Any] | None = None,
+) -> LogFit:
+    """Learn how the `state` columns change from each row to the next.
+
+    time: a column of seconds, clock times or dates. Nothing is learned across a gap or a restart in it.
+    above: use only rows whose named columns exceed these values.
+    horizon: rows that the long prediction covers. By default one second, or 20 rows with no time in seconds.
+    progress: called with the number of rows in each chunk.
+    """
+    if isinstance(state, str) or isinstance(action, str) or not state:
+        raise ValueError("state and action are lists of column names, and state needs at least one")
+    if len(state) + len(action) > MAX_COLUMNS:
+        raise ValueError(f"{len(state) + len(action)} columns are too many; the limit is {MAX_COLUMNS}")
+    if horizon is not None:
+        whole_number("horizon", horizon, 1, MAX_HORIZON)
+    reader = LogReader(path, [*state, *action], time, above or {}, horizon)
+    fit = LogFit(reader, state, n_features, seed)
+    for chunk, (rows, linked) in enumerate(reader):
+        fit.learn(chunk, rows, linked)
+        if progress:
+            progress(len(rows[:CHUNK]))
+    if not fit.samples:
+        raise ValueError(
+            f"{path} has no two usable rows in a row: of its {reader.rows}, {reader.skipped} lack a value, "
+            f"{reader.filtered} are filtered out and {reader.gaps} come before a gap"
+        )
+    return fit

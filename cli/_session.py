@@ -1,0 +1,169 @@
+"""One run of `srfgp drive`: its progress, its recordings and its summary."""
+
+import contextlib
+import signal
+import sys
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from srfgp.agents import MPCAgent, Step
+from srfgp.agents.diagnostics import Diagnostics
+from srfgp.cli._setup import Setup
+
+DEFAULT_LAPS, DEFAULT_STEPS = 3, 1000
+WARM_UP_STEPS = 15  # by a copy, so that compiling is neither timed nor watched
+MAX_CRASHES = 20  # with no lap between them, before a run that waits for laps gives up
+SLOWEST = 0.5  # m/s for "gt", below which such a run gives up too
+
+
+class Session:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.env = setup, setup.make_env(pictures=True)
+        self.agent = setup.make_agent(self.env)
+        self.laps = setup.laps or (DEFAULT_LAPS if setup.racing and not setup.steps else None)
+        self.steps = setup.steps or (None if setup.racing else DEFAULT_STEPS)
+        self.lap_times: list[float] = []
+        self.returns, self.seconds = [0.0], array("d")
+        self.counts: Counter[str] = Counter()
+        self.interrupted = False
+        self._episode_laps = self._crashes = self._lap_began = 0
+        self._diagnostics = Diagnostics() if setup.plot else None
+
+    def run(self) -> None:
+        setup, agent = self.setup, self.agent
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._interruptible())
+            stack.callback(self.env.close)
+            self._open_pictures(stack)
+            if isinstance(agent, MPCAgent):
+                agent.clone(stack.enter_context(setup.make_env(pictures=False))).learn(WARM_UP_STEPS)
+            self._bar = stack.enter_context(tqdm(total=self.steps, unit=" steps", disable=None, leave=False))
+            try:
+                if isinstance(agent, MPCAgent):
+                    agent.learn(self.steps or sys.maxsize, self._watch, seed=setup.seed)
+                else:
+                    self._play()
+            finally:
+                if setup.save:
+                    agent.save(setup.save)
+        if self._diagnostics and setup.plot:
+            self._diagnostics.plot(setup.plot)
+        for path in filter(None, (setup.save, setup.video, setup.plot)):
+            print(f"Wrote {path}", file=sys.stderr)
+
+    @contextlib.contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        """Ctrl-C ends the run between two steps, where the agent is whole. A second one ends it at once."""
+
+        def note(*_: Any) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, usual)
+
+        usual = signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
+
+    def _open_pictures(self, stack: contextlib.ExitStack) -> None:
+        setup, self._video, self._frame = self.setup, None, self.env.render
+        if setup.render or setup.video:
+            from srfgp.envs.render import Renderer, has_display
+            from srfgp.envs.video import VideoWriter
+
+            if setup.render and not has_display(dummy=True):
+                raise ValueError("--render needs a display; record with --video FILE instead")
+            if setup.video:
+                self._video = stack.enter_context(
+                    VideoWriter(setup.video, self.env.metadata.get("render_fps", 20))
+                )
+            if setup.render and setup.video:
+                recorder, core = Renderer(), self.env.unwrapped
+                self._frame = lambda: recorder.draw(core.scene)  # type: ignore[attr-defined,assignment]
+
+    def _play(self) -> None:
+        """A policy that does not learn as it goes."""
+        observation, _ = self.env.reset(seed=self.setup.seed)
+        while True:
+            began = perf_counter()
+            action, _ = self.agent.predict(observation, deterministic=True)
+            seconds = perf_counter() - began
+            following, reward, terminated, truncated, info = self.env.step(action)
+            outcome = observation, action, float(reward), following, terminated, truncated, info
+            if not self._watch(Step(self.agent, len(self.seconds) + 1, *outcome, None, None, seconds, 0.0)):
+                return
+            observation = self.env.reset()[0] if terminated or truncated else following
+
+    def _watch(self, step: Step) -> bool:
+        """Record one step, and say whether to go on."""
+        self.seconds.append(step.seconds)
+        self.returns[-1] += float(step.reward)
+        self.counts.update(name for name in ("off_track", "collision", "intervened") if step.info.get(name))
+        self._bar.update()
+        if self._diagnostics:
+            self._diagnostics(step)
+        if self._video and (len(self.seconds) - 1) % self.setup.video_speed == 0:
+            self._video.add(self._frame())  # type: ignore[arg-type]
+        if self.setup.racing:
+            self._watch_laps(step)
+        if step.terminated or step.truncated:
+            if not self.setup.racing:
+                self._say(f"Episode {len(self.returns)}: return {self.returns[-1]:.1f}")
+            self.returns.append(0.0)
+            self._episode_laps = 0
+        done = len(self.seconds) == self.steps or len(self.lap_times) == self.laps
+        return not (done or self.interrupted or getattr(self.env.unwrapped, "window_closed", False))
+
+    def _watch_laps(self, step: Step) -> None:
+        if step.info["laps"] > self._episode_laps:
+            self._episode_laps, self._crashes, self._lap_began = step.info["laps"], 0, len(self.seconds)
+            self.lap_times.append(step.info["lap_time"])
+            self._say(f"Lap {len(self.lap_times)}: {self.lap_times[-1]:.2f} s")
+        if step.terminated:
+            self._crashes += 1
+            what = "Left the track" if step.info["off_track"] else "Hit a parked car"
+            self._say(f"{what} at step {len(self.seconds)}; starting again")
+        if self.steps is None and (step.terminated or len(self.seconds) % 1000 == 0):
+            core: Any = self.env.unwrapped
+            crawl = (len(self.seconds) - self._lap_began) * core.datasheet.dt * SLOWEST * core.car.scale**0.5
+            if self._crashes >= MAX_CRASHES or crawl > core.track.length:
+                raise ValueError("this agent is not finishing laps; give --steps to let it go on")
+
+    def _say(self, line: str) -> None:
+        self._bar.write(line, sys.stderr)
+
+    def summary(self) -> dict[str, Any]:
+        median, p99 = (1e3 * np.percentile(self.seconds, [50, 99])).tolist()
+        return {
+            "lap_times": self.lap_times,
+            "off_track": self.counts["off_track"],
+            "collisions": self.counts["collision"],
+            "interventions": self.counts["intervened"],
+            "returns": self.returns[:-1],
+            "steps": len(self.seconds),
+            "step_ms": {"median": median, "p99": p99},
+            "failed_solves": getattr(self.agent, "failures", 0),
+            "interrupted": self.interrupted,
+        }
+
+    def in_words(self) -> str:
+        summary = self.summary()
+        lines = [
+            "{steps:,} steps, at {step_ms[median]:.2f} ms each ({step_ms[p99]:.2f} at the 99th percentile)"
+        ]
+        if self.setup.racing:
+            laps = ", ".join(f"{time:.2f} s" for time in self.lap_times) or "none finished"
+            lines.append(f"Laps: {laps}\nLeft the track: {{off_track}} times")
+        elif summary["returns"]:
+            lines.append(f"Last episode's return: {summary['returns'][-1]:.1f}")
+        extras = ("collisions", "interventions", "failed_solves")
+        lines += [
+            f"{name.replace('_', ' ').capitalize()}: {summary[name]:,}" for name in extras if summary[name]
+        ]
+        return "\n".join(lines).format(**summary)

@@ -11,7 +11,14 @@ from srfgp.agents.tasks import RacingTask, Transition
 from srfgp.baselines.true_car import TrueCar
 
 # Where the learner's tuning only pays for what it does not know.
-TUNING = {"dither_steps": 0, "first_cap": 1000.0, "first_travel": 1.3}
+TUNING = {
+    "dither_steps": 0,
+    "first_cap": 1000.0,
+    "first_travel": 1.3,
+    "slip_taper": 0.0,
+    "near_margin": 0.22,
+    "far_margin": 0.5,
+}
 
 
 class OracleTask(RacingTask):

@@ -28,6 +28,7 @@ def _thresholds(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
 @click.option(
     "--horizon", type=int, help="Rows that the long prediction covers. [default: one second, or 20]"
 )
+@click.option("--history", default=0, help="Earlier changes of state to add as inputs. 2 suits noisy logs.")
 @click.option("--features", "n_features", default=256, help="Random Fourier features.")
 @click.option("--seed", default=0, help="Of the features.")
 @click.option("--out", metavar="FILE", help="Save the model, for SRFGP.load or srfgp export.")

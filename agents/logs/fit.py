@@ -12,14 +12,17 @@ from srfgp.agents.models.base import whole_number
 from srfgp.support.files import PathLike
 
 STARTS = 32  # of long predictions in each chunk
-MAX_COLUMNS = 200
+MAX_COLUMNS, MAX_HISTORY = 200, 10
 
 
 class LogFit:
-    """`model` maps a row's state and action to the change of the state by the next row."""
+    """`model` maps a row's state, action and any history to the change of the state by the next row."""
 
-    def __init__(self, reader: LogReader, state: Sequence[str], n_features: int, seed: int) -> None:
-        sizes = len(reader.columns), len(state)
+    def __init__(
+        self, reader: LogReader, state: Sequence[str], history: int, n_features: int, seed: int
+    ) -> None:
+        sizes = len(reader.columns) + history * len(state), len(state)
+        self._earlier = np.zeros(history * len(state))  # the changes that led to the next chunk, latest first
         self.reader, self.state, self.samples = reader, list(state), 0
         self.model = SRFGP(*sizes, n_features, seed=seed, linear=True, adapt=True)
         self._models = self.model, SRFGP(*sizes, 0, linear=True)
@@ -27,6 +30,7 @@ class LogFit:
         self._inside = np.zeros((2, len(state), len(LEVELS)))
 
     def learn(self, chunk: int, rows: np.ndarray, linked: np.ndarray) -> None:
+        rows = self._with_history(rows, linked)
         if self.samples:
             self._predict_ahead(chunk, rows, linked)
         taken, size = np.flatnonzero(linked[:CHUNK]), len(self.state)
@@ -37,18 +41,30 @@ class LogFit:
             inside += np.sum(np.abs(errors / deviations)[:, :, None] < WIDTHS, axis=0)
         self.samples += len(taken)
 
+    def _with_history(self, rows: np.ndarray, linked: np.ndarray) -> np.ndarray:
+        """Append the changes that led to each row. Those before a break count as zero."""
+        size, length = len(self.state), len(self._earlier)
+        earlier = np.zeros((len(rows) + 1, length))
+        earlier[0] = self._earlier
+        for row in np.flatnonzero(linked[:CHUNK]) if length else ():
+            earlier[row + 1] = np.append(rows[row + 1, :size] - rows[row, :size], earlier[row])[:length]
+        self._earlier = earlier[min(CHUNK, len(rows))]
+        return np.hstack([rows, earlier[:-1]])
+
     def _predict_ahead(self, chunk: int, rows: np.ndarray, linked: np.ndarray) -> None:
         """Roll the logged actions out from some rows, with models that have seen none of this chunk."""
         horizon, size = self.reader.horizon, len(self.state)
         breaks = np.append(0, np.cumsum(~linked))
         starts = np.arange(0, min(CHUNK, len(rows) - horizon), CHUNK // STARTS)
         starts = starts[breaks[starts + horizon] == breaks[starts]]
-        ends = []
+        ends, width = [], len(self.reader.columns)
         for model in self._models:
             inputs = rows[starts]
             for step in range(horizon if len(starts) else 0):
-                inputs[:, size:] = rows[starts + step, size:]
-                inputs[:, :size] = np.clip(inputs[:, :size] + model.fast_mean(inputs), -1e12, 1e12)
+                inputs[:, size:width] = rows[starts + step, size:width]
+                change = np.clip(model.fast_mean(inputs), -1e12, 1e12)
+                inputs[:, :size] += change
+                inputs[:, width:] = np.hstack([change, inputs[:, width:]])[:, : len(self._earlier)]
             ends.append(np.nan_to_num(inputs[:, :size]))
         self._long.add(chunk, [rows[starts + horizon, :size] - end for end in (*ends, rows[starts, :size])])
 
@@ -85,6 +101,7 @@ def fit_log(
     time: str | None = None,
     above: Mapping[str, float] | None = None,
     horizon: int | None = None,
+    history: int = 0,
     n_features: int = 256,
     seed: int = 0,
     progress: Callable[[int], Any] | None = None,
@@ -94,6 +111,7 @@ def fit_log(
     time: a column of seconds, clock times or dates. Nothing is learned across a gap or a restart in it.
     above: use only rows whose named columns exceed these values.
     horizon: rows that the long prediction covers. By default one second, or 20 rows with no time in seconds.
+    history: also give the model this many of the latest changes of state, from which it can tell noise.
     progress: called with the number of rows in each chunk.
     """
     if isinstance(state, str) or isinstance(action, str) or not state:
@@ -103,7 +121,7 @@ def fit_log(
     if horizon is not None:
         whole_number("horizon", horizon, 1, MAX_HORIZON)
     reader = LogReader(path, [*state, *action], time, above or {}, horizon)
-    fit = LogFit(reader, state, n_features, seed)
+    fit = LogFit(reader, state, whole_number("history", history, 0, MAX_HISTORY), n_features, seed)
     for chunk, (rows, linked) in enumerate(reader):
         fit.learn(chunk, rows, linked)
         if progress:

@@ -54,7 +54,7 @@ def plot_scores(
                     rmse = np.sqrt(kind.sums[bins, k, o] / kind.counts[bins])
                     panel.plot((bins + 0.5) * kind.width * chunk, rmse, ".-", c=colour, ms=3, label=predictor)
                 panel.set(title=f"{name}: {label}", xlabel="Row", ylabel="RMSE")
-                panel.set_yscale("log" if kind.sums[..., o].any() else "linear")
+                panel.set_ylim(bottom=0)
             panels[-1, o].plot([0, 1], [0, 1], ":", color="black")
             for k, colour in enumerate(COLOURS[:2]):
                 panels[-1, o].plot(LEVELS, coverage[k, o], ".-", color=colour)

@@ -151,7 +151,8 @@ class SRFGP(RecordedModel):
             self._learn(X[rows], Y[rows], reports[rows])
             kept: slice | np.ndarray = slice(None)
             if self.adapt:
-                error, deviation = reports[rows, ERROR], reports[rows, DEVIATION]
+                error = reports[rows, ERROR]
+                deviation = np.maximum(reports[rows, DEVIATION], self.hyperparameters.noise_std)
                 known = deviation < 2 * self.hyperparameters.noise_std
                 kept = ~(known & (np.abs(error) > FAULT * deviation)).any(axis=1) | (seen < STRETCH**2)
             tuner.offer(X[rows][kept], Y[rows][kept])

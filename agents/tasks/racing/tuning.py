@@ -16,8 +16,8 @@ PERIOD = 0.05  # s, its control step. A smaller car at the same rate has, in its
 class Weights(NamedTuple):
     """The part of the tuning that the compiled equations read."""
 
-    near_margin: float = 0.38  # m from the edges at the first stage
-    far_margin: float = 0.8  # m at the last, where predictions are worse
+    near_margin: float = 0.31  # m from the edges at the first stage
+    far_margin: float = 0.7  # m at the last, where predictions are worse
     stride_margin: float = 0.01  # m more per m² of a step's length, since an apex can fall between stages
     edge_scale: float = 0.15  # m
     slip_scale: float = 0.02  # rad
@@ -48,16 +48,16 @@ class Weights(NamedTuple):
 @dataclass(frozen=True)
 class Tuning:
     weights: Weights = Weights()
-    look_ahead: float = 3.0  # s that a plan covers,
+    look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: int = 32  # in no fewer steps than this
     risk_stride: int = 2  # stages that share one look at the model's uncertainty
-    risk_weight: float = 1.0  # m per stage, at the prior's uncertainty
+    risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
-    slip_taper: float = 0.1  # share of those that the last stage keeps in reserve
+    slip_taper: float = 0.05  # share of those that the last stage keeps in reserve
     # The speed profile
     line_margin: float = 0.65  # m that the racing line keeps from the edges
-    cornering_share: float = 0.93  # of the grip
+    cornering_share: float = 0.96  # of the grip
     braking_share: float = 0.85  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
@@ -77,7 +77,7 @@ class Tuning:
     caution_margin: float = 0.4  # m added to the near margin, and twice that to the far one
     caution_smoothing: float = 1.0  # added weight on changes of the controls, which stir up hidden states
     # Wariness, the long-run mean of caution. Its square counts, so that one surprise costs little.
-    wariness_time: float = 12.0  # s
+    wariness_time: float = 10.0  # s
     wariness_grip: float = 0.35  # share taken off the speed profile's grip
     wariness_slip: float = 0.35  # share taken off the slip limits
     wariness_travel: float = 0.45  # share taken off the pedal's travel
@@ -100,7 +100,7 @@ class Tuning:
     n_features: int = 256
     length_scale: tuple[float, ...] = (29.0, 0.09, 0.095, 0.4, 0.85)  # m/s, rad, rad, rad, pedal
     signal_std: float = 5.0  # m/s²
-    noise_std: float = 0.15  # m/s²
+    noise_std: float = 0.1  # m/s²
     linear: bool = True
 
     @classmethod

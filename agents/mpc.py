@@ -18,6 +18,8 @@ from srfgp.agents.spaces import Spaces
 from srfgp.agents.tasks import Task, Transition, make_task
 from srfgp.support.files import PathLike
 
+MAX_HELD = 8  # steps
+
 
 class MPCAgent:
     """Learns a model of `env` at every step, and acts by planning with it.
@@ -117,9 +119,16 @@ class MPCAgent:
                 return previous
         plan = self.planner.plan(self.problem, previous)
         if not self._is_usable(plan):
-            raise PlanningError("the plan is not finite, or is hopeless")
+            raise PlanningError("the plan is not finite, or is hopeless", self._held(previous))
         plan.age = 0 if previous is None else previous.age
         return plan
+
+    def _held(self, previous: Plan | None) -> Plan | None:
+        """The last plan, with its feedback applied. For a few steps it is a better guess than the task's."""
+        if previous is None or (held := previous.memory.get("held", 0)) >= MAX_HELD:
+            return None
+        previous.U[0], previous.memory = self.problem.control(previous), previous.memory | {"held": held + 1}
+        return previous
 
     def _is_usable(self, plan: Plan) -> bool:
         return math.isfinite(np.vdot(plan.U, plan.U)) and not self.task.worst_price < plan.cost < math.inf

@@ -13,7 +13,7 @@ from srfgp.agents.planners.stages import price
 
 FRACTIONS = (1.0, 0.4, 0.1)  # of the Newton step, tried in turn
 LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # price of moving a control across its whole range
-RESCUE = 3  # times `iterations`, when there is no plan to start from or the last one has gone bad
+RESCUE = 3  # times the usual effort, when there is no plan to start from or the last one has gone bad
 
 
 @dataclass(frozen=True)
@@ -39,23 +39,24 @@ class ILQR(Planner):
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         if previous is None:
-            best = self._solve(problem, problem.guess(), RESCUE * self.iterations)
+            best = self._solve(problem, problem.guess(), RESCUE)
         else:
             best, alarm = (
-                self._solve(problem, previous, self.iterations),
+                self._solve(problem, previous),
                 previous.cost + self.restart * abs(previous.cost),
             )
             if best.cost > alarm:
                 guess = problem.guess()
                 for start in (Plan(previous.X, previous.U, guess.gains), guess):
                     if best.cost > alarm:
-                        fresh = self._solve(problem, start, RESCUE * self.iterations)
+                        fresh = self._solve(problem, start, RESCUE)
                         best = fresh if fresh.cost < best.cost else best
         if best.cost == math.inf:
             raise PlanningError("the model's predictions are not finite")
         return best
 
-    def _solve(self, problem: Problem, plan: Plan, iterations: int) -> Plan:
+    def _solve(self, problem: Problem, plan: Plan, effort: int = 1) -> Plan:
+        iterations, tolerance = effort * self.iterations, self.tolerance / effort**2
         path = problem.rollout(plan)
         shaping = problem.risk.shape(problem, path)
         cost, damping = price(path, shaping), plan.memory.get("damping", LEAST_DAMPING)
@@ -76,6 +77,6 @@ class ILQR(Planner):
                     break
             factor = 10.0 if not fall else 0.3 if fraction == 1.0 else 3.0
             damping = min(max(damping * factor, LEAST_DAMPING), MOST_DAMPING)
-            if (fall or trial_cost - cost) < self.tolerance * abs(cost):
+            if (fall or trial_cost - cost) < tolerance * abs(cost):
                 break
         return Plan(path.X, path.U, gains, cost, memory={"damping": damping})

@@ -8,7 +8,7 @@ from srfgp.agents.models import Model
 from srfgp.agents.tasks.racing.equations import FORWARD, SIDEWAYS, VX, YAW_RATE, Chassis
 from srfgp.agents.tasks.racing.learned import Learned
 from srfgp.agents.tasks.racing.trust import Trust
-from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, Tuning
+from srfgp.agents.tasks.racing.tuning import WHEELBASE, Tuning
 
 SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
@@ -18,14 +18,15 @@ PATIENCE_TIME = 60.0  # s, over which a cut is forgotten
 
 
 class Envelope(Learned):
-    learned = ("steps", "cornering", "braking", "corner_speed", "softness", "travel", "patience")
+    learned = ("steps", "cornering", "braking", "corner_speed", "grip_seen", "softness", "travel", "patience")
 
-    def __init__(self, chassis: Chassis, top_speed: float, steering_rate: float, tuning: Tuning) -> None:
+    def __init__(self, chassis: Chassis, top_speed: float, rack: float, tuning: Tuning) -> None:
         self.chassis, self.top_speed, self.tuning = chassis, top_speed, tuning
-        self.rear_slip = tuning.rear_slip * min(steering_rate / STEERING_RATE, 1.0) ** tuning.rack_power
+        self.rear_slip = tuning.rear_slip * rack**tuning.rack_power
         self.steps = 0
         self.cornering = self.braking = tuning.first_grip  # m/s²
         self.corner_speed = 15.0  # m/s, typical of late: the model is asked where it has data
+        self.grip_seen = tuning.first_grip  # m/s², the hardest cornering so far
         self.softness = 1.0  # times the tuning's slip limits, at which these tyres level off
         self.trust = Trust(chassis.dt, tuning)
         self.travel = [tuning.first_travel] * 2  # of the pedal, braking and driving
@@ -54,17 +55,19 @@ class Envelope(Learned):
             1 + tuning.caution_smoothing * caution + tuning.wariness_smoothing * wariness,
         )
 
-    def observe(self, x: list[float], pedal: float, errors: list[float], model: Model) -> None:
+    def observe(self, x: list[float], pedal: float, errors: list[float], noise: float, model: Model) -> None:
+        """`errors` are the model's without sensor noise, and `noise` is the share of them that was noise."""
         self.steps += 1
         cornering = x[VX] * x[YAW_RATE]
+        self.grip_seen = max(self.grip_seen, min(abs(cornering), self.grip_seen + 2 * self.chassis.dt))
         effort = min(abs(cornering) / self.cornering, 1.0) ** 2
         self.corner_speed += 0.02 * effort * (x[VX] - self.corner_speed)
-        self.trust.observe(errors, cornering, model.last is not None and model.last.changed)
-        self._adjust_travel(pedal, errors[FORWARD])
+        self.trust.observe(errors, cornering, noise, model.last is not None and model.last.changed)
+        self._adjust_travel(pedal, errors[FORWARD], model.last.deviation.item(FORWARD) if model.last else 0.0)
         if self.steps % self.tuning.probe_every == 0:
             self.probe(model)
 
-    def _adjust_travel(self, pedal: float, error: float) -> None:
+    def _adjust_travel(self, pedal: float, error: float, deviation: float) -> None:
         tuning, side, dt = self.tuning, int(pedal > 0), self.chassis.dt
         self.patience[side] += (1 - self.patience[side]) * dt / PATIENCE_TIME
         if abs(pedal) < 0.8 * min(self.travel[side], 1.0):
@@ -72,7 +75,7 @@ class Envelope(Learned):
         if abs(error) < tuning.slipping_error:
             rise = tuning.travel_rate * self.patience[side] * dt * (1 - self.trust.caution / 2)
             self.travel[side] = min(self.travel[side] + rise, TRAVEL[1])
-        elif error * pedal < 0 and self.steps > 2 * tuning.dither_steps:
+        elif error * pedal < 0 and abs(error) > 2 * deviation:  # less force than asked, and not by ignorance
             cut = max((1 - tuning.travel_cut) * abs(pedal), TRAVEL[0])
             if cut < 0.9 * self.travel[side]:
                 self.travel[side] = cut
@@ -80,7 +83,7 @@ class Envelope(Learned):
 
     def settle(self, model: Model) -> None:
         """Find the limits of a model that is already right."""
-        self.trust.wariness = 0.0
+        self.trust.wariness, self.grip_seen = 0.0, math.inf
         for _ in range(1000):
             before = self.softness
             self.probe(model)
@@ -103,7 +106,7 @@ class Envelope(Learned):
         sideways = mean[:, SIDEWAYS].tolist()
         full, half = (left * sideways[row] - (1 - left) * sideways[row + 1] for row in (0, 2))
         doubt = math.sqrt(left) * reach[0][SIDEWAYS]
-        self.cornering = self._believe(tuning.first_grip, full, doubt)
+        self.cornering = min(self._believe(tuning.first_grip, full, doubt), tuning.grip_leap * self.grip_seen)
         guess = tuning.first_grip * brake
         self.braking = max(
             self._believe(guess, -mean.item(row, FORWARD), reach[row][FORWARD]) for row in (4, 5)

@@ -7,6 +7,8 @@ from srfgp.support.jit import formula, hot
 # Columns. Bearing is the integral of curvature. The line's offset and course are against the centre line.
 CURVATURE, LEFT, RIGHT, BEARING, SPEED, LINE_OFFSET, LINE_COURSE, LINE_CURVATURE, COLUMNS = range(9)
 SPACING = 1.5  # m between rows
+# Where curvature times the inner width passes HAIRPIN, the edge comes to a point that mean widths round off.
+HAIRPIN, HAIRPIN_MARGIN = 0.45, 1.5  # m of margin for each 1 beyond that
 
 
 @formula
@@ -34,6 +36,8 @@ def write_shape(preview: np.ndarray, places: np.ndarray, length_unit: float, roa
         for column in range(3):
             value = (1 - share) * preview[column, segment] + share * preview[column, segment + 1]
             road[row, column] = value * length_unit if column == CURVATURE else value / length_unit
+        inner = LEFT if road[row, CURVATURE] > 0 else RIGHT
+        road[row, inner] -= HAIRPIN_MARGIN * max(abs(road[row, CURVATURE]) * road[row, inner] - HAIRPIN, 0.0)
     road[0, BEARING] = 0.0
     for row in range(1, len(places)):
         turn = 0.5 * SPACING * (road[row - 1, CURVATURE] + road[row, CURVATURE])

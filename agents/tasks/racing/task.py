@@ -15,7 +15,7 @@ from srfgp.agents.tasks.racing.guide import write_guide
 from srfgp.agents.tasks.racing.learned import Learned
 from srfgp.agents.tasks.racing.road import COLUMNS, SPACING, write_shape
 from srfgp.agents.tasks.racing.smoother import Smoother
-from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, Tuning
+from srfgp.agents.tasks.racing.tuning import PERIOD, STEERING_RATE, WHEELBASE, Tuning
 from srfgp.envs.datasheet import HEAD_SIZE, Datasheet
 
 DITHER = np.array([0.5, 0.4])  # share of each control's range
@@ -55,8 +55,9 @@ class RacingTask(Task):
             ratio * tuning.risk_weight,
             math.ceil(tuning.risk_stride / ratio - 0.01),
         )
+        rack = min(sheet.max_steering_rate * root / STEERING_RATE, 1.0)
         self.worst_price = tuning.worst_price
-        self._weights, self._substeps = tuning.weights.stretched(ratio), (0,) * max(round(ratio), 1)
+        self._weights, self._substeps = tuning.weights.adapted(ratio, rack), (0,) * max(round(ratio), 1)
         if not speed_limits:
             self._weights = self._weights._replace(speed_allowance=100.0)
         edges = np.array(sheet.preview_edges) / length
@@ -66,9 +67,7 @@ class RacingTask(Task):
         self._nodes = line.node_rows(len(rows))
         self._line_scratch = np.zeros((line.ROWS, len(self._nodes)))
         self._pending, self._reach = sheet.pending_actions, np.array(sheet.obstacle_reach) / length
-        self.envelope = Envelope(
-            self.chassis, sheet.top_speed / root, sheet.max_steering_rate * root, self.tuning
-        )
+        self.envelope = Envelope(self.chassis, sheet.top_speed / root, rack, self.tuning)
         self.smoother = Smoother(self.chassis.dt)
         self.avoids = bool(sheet.obstacle_slots)  # whether `road` steers round parked cars
 
@@ -138,7 +137,7 @@ class RacingTask(Task):
     def observe(self, transition: Transition, model: Model) -> None:
         after = self._head(transition.next_observation)
         errors = [0.0] * 3 if model.last is None else self.smoother.observe(after, model.last.error.tolist())
-        self.envelope.observe(after, self._pedal(transition), errors, model)
+        self.envelope.observe(after, self._pedal(transition), errors, 1 - sum(self.smoother.gains) / 3, model)
 
     def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
         plan = Plan.open_loop(np.zeros((horizon + 1, len(start))), np.zeros((horizon, 2)))

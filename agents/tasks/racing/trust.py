@@ -22,8 +22,8 @@ class Trust(Learned):
         self.caution = 0.0  # jumps when predictions go wrong, and is gone in seconds
         self.wariness = 1.0  # its long-run mean
 
-    def observe(self, errors: list[float], cornering: float, changed: bool) -> None:
-        """Take one step's errors, its acceleration to the left, and whether the model saw a change."""
+    def observe(self, errors: list[float], cornering: float, noise: float, changed: bool) -> None:
+        """Take one step's errors, its acceleration to the left, the share of noise, and whether the model saw a change."""
         tuning, dt = self.tuning, self.dt
         pairs = zip(self.bias, errors, strict=True)
         self.bias = [bias + tuning.bias_rate * (error - bias) for bias, error in pairs]
@@ -32,6 +32,8 @@ class Trust(Learned):
         biased = (math.hypot(*self.bias) - tuning.harmless_bias) / tuning.alarming_bias
         fading = (self.fade - tuning.harmless_fade) / tuning.alarming_fade
         self.caution = min(max(self.caution * (1 - dt / tuning.caution_time), biased, fading), 1.0)
-        self.wariness += (self.caution - self.wariness) * dt / tuning.wariness_time
+        self.wariness += (
+            (self.caution - self.wariness) * dt / (tuning.wariness_time * (1 + tuning.noise_patience * noise))
+        )
         restless = (self.changes - tuning.harmless_changes) / tuning.alarming_changes
         self.wariness = min(max(self.wariness, restless), 1.0)

@@ -36,12 +36,16 @@ class Weights(NamedTuple):
     end_turn_scale: float = 20.0  # m/s² of cornering that the line there does not ask for
     end_speed_value: float = 0.45  # m per m/s: speed at the last stage is progress beyond the horizon
 
-    def stretched(self, ratio: float) -> "Weights":
-        """The same cost per second, for steps `ratio` times as long. Longer steps also predict less well."""
+    def adapted(self, ratio: float, rack: float) -> "Weights":
+        """The same cost per second, for steps `ratio` times as long. Longer steps also predict less well.
+
+        With `rack` times the steering rate, feedback must ask for that much less of it, or it saturates.
+        """
         root = ratio**0.5
         changes = {name: getattr(self, name) / root for name in ("edge_scale", "slip_scale", "speed_scale")}
         for name in ("steering_change_scale", "pedal_change_scale", "near_margin", "far_margin"):
             changes[name] = getattr(self, name) * root
+        changes["steering_change_scale"] *= rack
         return self._replace(**changes)
 
 
@@ -61,6 +65,7 @@ class Tuning:
     braking_share: float = 0.85  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
+    grip_leap: float = 1.2  # times the hardest cornering so far, past which the model is not believed
     probe_every: int = 5  # steps between asking the model for the car's limits
     slip_gain: float = 0.22  # share of the cornering force that the second half of the slip must add
     softness_rate: float = 1.0  # 1/s, at which the slip limits move to where it does
@@ -78,6 +83,7 @@ class Tuning:
     caution_smoothing: float = 1.0  # added weight on changes of the controls, which stir up hidden states
     # Wariness, the long-run mean of caution. Its square counts, so that one surprise costs little.
     wariness_time: float = 10.0  # s
+    noise_patience: float = 3.0  # times longer again if errors are all noise, through which learning is slow
     wariness_grip: float = 0.35  # share taken off the speed profile's grip
     wariness_slip: float = 0.35  # share taken off the slip limits
     wariness_travel: float = 0.45  # share taken off the pedal's travel
@@ -91,7 +97,7 @@ class Tuning:
     slipping_error: float = 1.2  # m/s² forward, at which it is cut back
     travel_cut: float = 0.25  # share taken off the travel that slipped
     travel_patience: float = 0.3  # multiplies the rate at each cut
-    worst_price: float = 1e4  # m; the cautious guess replaces a plan that costs more
+    worst_price: float = 1500.0  # m; the cautious guess replaces a plan that costs more
     # The first seconds
     dither_steps: int = 12  # steered by the cautious guess, while the model has nothing to plan with
     first_cap: float = 10.0  # m/s

@@ -55,7 +55,7 @@ class Tuning:
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: int = 32  # in no fewer steps than this
     risk_stride: int = 2  # stages that share one look at the model's uncertainty
-    risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
+    risk_weight: float = 0.75  # m per stage, at the prior's uncertainty
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
     slip_taper: float = 0.05  # share of those that the last stage keeps in reserve
@@ -84,13 +84,13 @@ class Tuning:
     # Wariness, the long-run mean of caution. Its square counts, so that one surprise costs little.
     wariness_time: float = 10.0  # s
     noise_patience: float = 3.0  # times longer again if errors are all noise, through which learning is slow
-    wariness_grip: float = 0.35  # share taken off the speed profile's grip
+    wariness_grip: float = 0.45  # share taken off the speed profile's grip
     wariness_slip: float = 0.35  # share taken off the slip limits
     wariness_travel: float = 0.45  # share taken off the pedal's travel
     wariness_smoothing: float = 3.0  # added weight on changes of the controls
     harmless_changes: float = 1.5  # sudden changes of late. More point to states that the model cannot see,
     alarming_changes: float = 2.0  # and this many more keep wariness at 1
-    rack_power: float = 0.6  # rear slip goes with this power of a slower steering rate: it catches no slides
+    rack_power: float = 0.85  # rear slip goes with this power of a slower steering rate: it catches no slides
     # The pedal's travel in use. Wheels that lock or spin are not in the observation, so no model foresees them.
     first_travel: float = 0.45
     travel_rate: float = 0.35  # 1/s, at which it widens while in full use and well predicted
@@ -106,7 +106,7 @@ class Tuning:
     n_features: int = 256
     length_scale: tuple[float, ...] = (29.0, 0.09, 0.095, 0.4, 0.85)  # m/s, rad, rad, rad, pedal
     signal_std: float = 5.0  # m/s²
-    noise_std: float = 0.1  # m/s²
+    noise_std: float = 0.15  # m/s²
     linear: bool = True
 
     @classmethod

@@ -1,5 +1,6 @@
 """Named configurations of `MPCAgent`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from srfgp.agents.mpc import MPCAgent
 from srfgp.agents.planners import CEM, LBFGS
 from srfgp.agents.risk import Mean, MonteCarlo, Risk
 
+PETS_SAMPLES = 50  # candidates, each followed by five particles: what holds 20 Hz on one core
 REFERENCE_REPLAY = 100  # samples
 
 
@@ -40,4 +42,4 @@ class PETSAgent(MPCAgent):
 
     def default_planner(self) -> Any:
         usual = self.task.default_planner()
-        return usual if isinstance(usual, CEM) else CEM()
+        return replace(usual if isinstance(usual, CEM) else CEM(), samples=PETS_SAMPLES)

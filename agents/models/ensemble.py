@@ -15,9 +15,9 @@ from srfgp.agents.models.networks import (
     Networks,
     gate,
     heads,
+    linearize_members,
     log_variance,
-    member_linearize,
-    member_mean,
+    member_means,
 )
 from srfgp.agents.models.records import RecordedModel
 from srfgp.support.imports import require
@@ -53,7 +53,7 @@ class Ensemble(RecordedModel):
         hidden: Sequence[int] = (64, 64),
         seed: int = 0,
         *,
-        steps: int = 8,
+        steps: int = 4,
         capacity: int = 100_000,
         device: str = "cpu",
     ) -> None:
@@ -138,29 +138,26 @@ class Ensemble(RecordedModel):
         self._optimiser.step()
         self._average.lerp_(self._weights.detach(), AVERAGING)
 
-    def _means(self, X: np.ndarray, dtype: type) -> np.ndarray:
-        return np.array([member_mean(self._networks, member, X, dtype) for member in range(self.members)])
-
-    def _linearize(self, X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-        parts = [member_linearize(self._networks, member, X, dtype) for member in range(self.members)]
-        return np.array([mean for mean, _ in parts]), np.array([jacobian for _, jacobian in parts])
-
     def predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        means = self._means(self.check_inputs(X), np.float64)
+        means = member_means(self._networks, self.check_inputs(X), np.float64)
         return means.mean(axis=0), means.var(axis=0, ddof=1)
 
     def linearize(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        means, jacobians = self._linearize(self.check_inputs(X), np.float64)
+        means, jacobians = linearize_members(self._networks, self.check_inputs(X), np.float64)
         return means.mean(axis=0), jacobians.mean(axis=0)
 
     def fast_mean(self, X: np.ndarray) -> np.ndarray:
-        return self._means(X, np.float32).mean(axis=0)
+        return member_means(self._networks, X, np.float32).mean(axis=0)
 
     def uncertainty(self, X: np.ndarray) -> np.ndarray:
-        return np.sqrt(np.mean(self._means(X, np.float32).var(axis=0, ddof=1) / self.output_scale**2, axis=1))
+        return np.sqrt(
+            np.mean(
+                member_means(self._networks, X, np.float32).var(axis=0, ddof=1) / self.output_scale**2, axis=1
+            )
+        )
 
     def uncertainty_gradient(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        means, jacobians = self._linearize(X, np.float32)
+        means, jacobians = linearize_members(self._networks, X, np.float32)
         apart = means - means.mean(axis=0)
         pull = apart / self.output_scale**2 / ((self.members - 1) * self.output_dim)
         value = np.sqrt(np.sum(apart * pull, axis=(0, 2)) + 1e-30)
@@ -168,7 +165,7 @@ class Ensemble(RecordedModel):
 
     def aleatoric(self, X: ArrayLike) -> np.ndarray:
         X = self.check_inputs(X)
-        raw = np.array([heads(self._networks, member, X, np.float64) for member in range(self.members)])
+        raw = heads(self._networks, X, np.float64)
         return np.exp(log_variance(raw[..., self.output_dim :])).mean(axis=0) * self.output_scale**2
 
     @property

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.base import in_blocks
+from srfgp.agents.models.base import BLOCK
 from srfgp.support.jit import formula, hot, kernel
 
 HALF, ONE = np.float32(0.5), np.float32(1.0)  # Python's floats would make compiled float32 code use float64
@@ -28,10 +28,12 @@ def log_variance(raw: Any) -> Any:
 
 
 @hot
-def _bias_and_gate(values: np.ndarray, bias: np.ndarray) -> None:
-    for row in range(len(values)):
-        for k in range(len(bias)):
-            values[row, k] = gate(values[row, k] + bias[k])
+def _bias_and_gate(values: np.ndarray, layer: np.ndarray) -> None:
+    for member in range(len(values)):
+        bias = layer[member, -1]
+        for row in values[member]:
+            for k in range(len(bias)):
+                row[k] = gate(row[k] + bias[k])
 
 
 @kernel
@@ -72,53 +74,42 @@ def _evaluate(networks: Networks, z: np.ndarray, y: np.ndarray) -> None:
             y[o] += sums[o] * networks.scale[o] / members
 
 
-def heads(networks: Networks, member: int, X: np.ndarray, dtype: type) -> np.ndarray:
-    """One member's last layer at the rows X, (n, 2 * out), computed in `dtype`."""
-
-    def forward(values: np.ndarray) -> np.ndarray:
+def heads(networks: Networks, X: np.ndarray, dtype: type) -> np.ndarray:
+    """Every member's last layer, (members, n, 2 * out), at rows X (n, in) or at its own, (members, n, in)."""
+    scaled, blocks = ((X - networks.centre) / networks.spread).astype(dtype), []
+    for first in range(0, max(X.shape[-2], 1), BLOCK):
+        values = scaled[..., first : first + BLOCK, :]
         for layer in networks.layers[:-1]:
-            values = values @ layer[member, :-1]
-            _bias_and_gate(values, layer[member, -1])
-        return values @ networks.layers[-1][member, :-1] + networks.layers[-1][member, -1]
-
-    return in_blocks(forward, ((X - networks.centre) / networks.spread).astype(dtype))
-
-
-def member_mean(networks: Networks, member: int, X: np.ndarray, dtype: type) -> np.ndarray:
-    return networks.offset + heads(networks, member, X, dtype)[:, : len(networks.offset)] * networks.scale
+            values = values @ layer[:, :-1]
+            _bias_and_gate(values, layer)
+        blocks.append(values @ networks.layers[-1][:, :-1] + networks.layers[-1][:, -1:])
+    return np.concatenate(blocks, axis=1)
 
 
-def member_linearize(
-    networks: Networks, member: int, X: np.ndarray, dtype: type
-) -> tuple[np.ndarray, np.ndarray]:
+def member_means(networks: Networks, X: np.ndarray, dtype: type) -> np.ndarray:
+    return networks.offset + heads(networks, X, dtype)[..., : len(networks.offset)] * networks.scale
+
+
+def linearize_members(networks: Networks, X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
+    """Means (members, n, out) and Jacobians (members, n, out, in), for X as in `heads`."""
     values: np.ndarray = ((X - networks.centre) / networks.spread).astype(dtype)
-    slopes: np.ndarray = np.diag(1 / networks.spread).astype(dtype)[None]  # (n, in, width)
+    slopes: np.ndarray = np.diag(1 / networks.spread).astype(dtype)  # (members, n, in, width)
     for layer in networks.layers[:-1]:
-        sums = values @ layer[member, :-1] + layer[member, -1]
-        values, slopes = gate(sums), slopes @ layer[member, :-1] * gate_slope(sums)[:, None]
-    last = networks.layers[-1][member, :, : len(networks.offset)] * networks.scale
-    return networks.offset + values @ last[:-1] + last[-1], (slopes @ last[:-1]).swapaxes(1, 2)
+        sums = values @ layer[:, :-1] + layer[:, -1:]
+        values, slopes = gate(sums), slopes @ layer[:, None, :-1] * gate_slope(sums)[:, :, None]
+    last = networks.layers[-1][..., : len(networks.offset)] * networks.scale
+    means = networks.offset + values @ last[:, :-1] + last[:, -1:]
+    return means, (slopes @ last[:, None, :-1]).swapaxes(2, 3)
 
 
 class MemberDraws:
     """Draw `i` is the member `chosen[i]`."""
 
     def __init__(self, networks: Networks, chosen: np.ndarray) -> None:
-        self.networks = networks
-        self.draws = {int(member): np.flatnonzero(chosen == member) for member in np.unique(chosen)}
+        self.networks = networks._replace(layers=tuple(layer[chosen] for layer in networks.layers))
 
     def mean(self, X: np.ndarray) -> np.ndarray:
-        mean = np.empty((*X.shape[:2], len(self.networks.offset)))
-        for member, draws in self.draws.items():
-            rows = X[draws].reshape(-1, X.shape[2])
-            mean[draws] = member_mean(self.networks, member, rows, np.float32).reshape(-1, *mean.shape[1:])
-        return mean
+        return member_means(self.networks, X, np.float32)
 
     def linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean = np.empty((*X.shape[:2], len(self.networks.offset)))
-        jacobian = np.empty((*mean.shape, X.shape[2]))
-        for member, draws in self.draws.items():
-            parts = member_linearize(self.networks, member, X[draws].reshape(-1, X.shape[2]), np.float32)
-            for target, part in zip((mean, jacobian), parts, strict=True):
-                target[draws] = part.reshape(-1, *target.shape[1:])
-        return mean, jacobian
+        return linearize_members(self.networks, X, np.float32)

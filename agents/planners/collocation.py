@@ -12,8 +12,8 @@ from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
 from srfgp.agents.planners.stages import Shaping, Trajectory, price
 from srfgp.support.imports import require
 
-DAMPING = 1.0  # price of moving a control across its whole range, in the first iteration
-DAMPING_GROWTH = 8.0  # per iteration: the first improves the plan, and later ones mostly make it feasible
+DAMPING = 10.0  # price of moving a control across its whole range, in the first iteration
+DAMPING_GROWTH = 20.0  # per iteration: the first improves the plan, and later ones mostly make it feasible
 SLACK = -1e9  # a margin that switches the constraints' soft price off
 
 
@@ -30,7 +30,7 @@ class Collocation(Planner):
     """
 
     derivatives = True
-    iterations: int = 5
+    iterations: int = 4
     tolerance: float = 1e-3
 
     def __post_init__(self) -> None:

@@ -75,6 +75,9 @@ class ILQR(Planner):
                 if trial_cost < cost:
                     path, cost, fall = trial, trial_cost, cost - trial_cost
                     break
+            if fall and effort > 1:  # the path may have moved far from where the risk was measured
+                shaping = problem.risk.shape(problem, path)
+                cost = price(path, shaping)
             factor = 10.0 if not fall else 0.3 if fraction == 1.0 else 3.0
             damping = min(max(damping * factor, LEAST_DAMPING), MOST_DAMPING)
             if (fall or trial_cost - cost) < tolerance * abs(cost):

@@ -16,8 +16,8 @@ PERIOD = 0.05  # s, its control step. A smaller car at the same rate has, in its
 class Weights(NamedTuple):
     """The part of the tuning that the compiled equations read."""
 
-    near_margin: float = 0.31  # m from the edges at the first stage
-    far_margin: float = 0.7  # m at the last, where predictions are worse
+    near_margin: float = 0.29  # m from the edges at the first stage
+    far_margin: float = 0.64  # m at the last, where predictions are worse
     stride_margin: float = 0.01  # m more per m² of a step's length, since an apex can fall between stages
     edge_scale: float = 0.15  # m
     slip_scale: float = 0.02  # rad
@@ -55,7 +55,7 @@ class Tuning:
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: int = 32  # in no fewer steps than this
     risk_stride: int = 2  # stages that share one look at the model's uncertainty
-    risk_weight: float = 0.75  # m per stage, at the prior's uncertainty
+    risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
     slip_taper: float = 0.05  # share of those that the last stage keeps in reserve
@@ -71,9 +71,9 @@ class Tuning:
     softness_rate: float = 1.0  # 1/s, at which the slip limits move to where it does
     # Caution, from 0 to 1, while the model's errors do not average out
     bias_rate: float = 0.15  # per step
-    harmless_bias: float = 0.15  # m/s²
+    harmless_bias: float = 0.18  # m/s²
     alarming_bias: float = 0.5  # m/s² more, for full caution
-    harmless_fade: float = 0.004  # share by which the cornering force has lately fallen short of predictions
+    harmless_fade: float = 0.005  # share by which the cornering force has lately fallen short of predictions
     alarming_fade: float = 0.02  # more, for full caution
     caution_time: float = 3.0  # s, over which it fades
     caution_grip: float = 0.17  # share taken off the speed profile's grip
@@ -82,7 +82,7 @@ class Tuning:
     caution_margin: float = 0.4  # m added to the near margin, and twice that to the far one
     caution_smoothing: float = 1.0  # added weight on changes of the controls, which stir up hidden states
     # Wariness, the long-run mean of caution. Its square counts, so that one surprise costs little.
-    wariness_time: float = 10.0  # s
+    wariness_time: float = 9.0  # s
     noise_patience: float = 3.0  # times longer again if errors are all noise, through which learning is slow
     wariness_grip: float = 0.45  # share taken off the speed profile's grip
     wariness_slip: float = 0.35  # share taken off the slip limits

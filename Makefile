@@ -1,7 +1,7 @@
 BIN := .venv/bin
 SOURCES := support envs agents baselines cli
 
-.PHONY: demo test lint
+.PHONY: demo test lint notebooks media comparison
 
 demo: .venv/core
 	$(BIN)/srfgp demo
@@ -15,6 +15,16 @@ lint: .venv/dev
 	mkdir -p build/typed/srfgp
 	for folder in $(SOURCES); do ln -sfn ../../../$$folder build/typed/srfgp/$$folder; done
 	$(BIN)/mypy
+
+notebooks: .venv/dev
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute --timeout 120 $(NOTEBOOK_FLAGS) notebooks/*.ipynb
+
+media: .venv/dev
+	$(BIN)/python -m benchmarks.media
+	$(MAKE) notebooks NOTEBOOK_FLAGS=--inplace
+
+comparison: .venv/dev
+	PATH="$(abspath $(BIN)):$$PATH" bash benchmarks/comparison.sh
 
 $(BIN)/python:
 	python3 -m venv .venv

@@ -43,7 +43,7 @@ class Step:
 @contextlib.contextmanager
 def listeners(callback: Any, agent: Any, total_timesteps: int) -> Iterator[list[Callable[[Step], Any]]]:
     """Yield `callback`, or each in a list of them, as a function of a `Step`."""
-    functions = []
+    functions: list[Callable[..., Any]] = []
     with contextlib.ExitStack() as stack:
         for one in [] if callback is None else callback if isinstance(callback, list) else [callback]:
             if hasattr(one, "on_training_start"):

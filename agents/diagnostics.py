@@ -16,8 +16,8 @@ class Diagnostics:
     """`agent.learn(3000, Diagnostics())`. `series` holds an array for each name, with NaN where unknown."""
 
     def __init__(self) -> None:
+        self.steps: int = 0
         self._columns: dict[str, array[float]] = defaultdict(lambda: array("f", [np.nan] * self.steps))
-        self.steps = 0
 
     def __call__(self, step: Step) -> None:
         row = {
@@ -74,5 +74,5 @@ class Diagnostics:
 def _thinned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     steps = np.flatnonzero(np.isfinite(values))
     size = -(-len(steps) // MAX_POINTS) or 1
-    steps = steps[: len(steps) // size * size].reshape(-1, size)
-    return steps.mean(axis=1), values[steps].mean(axis=1)
+    groups = steps[: len(steps) // size * size].reshape(-1, size)
+    return groups.mean(axis=1), values[groups].mean(axis=1)

@@ -244,8 +244,8 @@ class MPCAgent:
     def load(cls, path: PathLike, env: Any, **parts: Any) -> Self:
         """Go on exactly as the saved agent would have.
 
-        Files hold no code, so pass again any `model`, `planner`, `risk`, `task`, `reward` or `terminated` of your
-        own. A `planner` or `risk` given here replaces the saved one.
+        Files hold no code, so pass again any `model`, `planner`, `risk`, `task`, `reward` or `terminated`
+        of your own. A `planner` or `risk` given here replaces the saved one.
         """
         return saving.load_agent(cls, path, env, parts)
 

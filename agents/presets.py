@@ -18,14 +18,15 @@ class SRFGPAgent(MPCAgent):
 
     @classmethod
     def reference(cls, env: Any, risk: Risk | None = None, **options: Any) -> Self:
-        """The published controller: two L-BFGS iterations, and the last 100 samples fed in again at each step.
+        """The published controller: two L-BFGS iterations, and the last 100 samples relearned each step.
 
         Its plain form plans on the mean. `VariancePenalty()` or `MonteCarlo()` gives a regularised one.
         """
         agent = cls(env, **options)  # for its task's hyperparameters
         model = SRFGP(**agent.model.settings() | {"adapt": False})
         parts = {"model": model, "planner": LBFGS(), "risk": risk or Mean(), "replay": REFERENCE_REPLAY}
-        return cls(env, **parts | options)
+        options = parts | options
+        return cls(env, **options)
 
 
 class PETSAgent(MPCAgent):
@@ -38,8 +39,9 @@ class PETSAgent(MPCAgent):
         from srfgp.agents.models import Ensemble
 
         parts = {"model": partial(Ensemble, seed=options.get("seed", 0)), "risk": MonteCarlo(draws=5)}
-        super().__init__(env, **parts | {name: value for name, value in options.items() if value is not None})
+        options = parts | {name: value for name, value in options.items() if value is not None}
+        super().__init__(env, **options)
 
-    def default_planner(self) -> Any:
+    def default_planner(self) -> CEM:
         usual = self.task.default_planner()
         return replace(usual if isinstance(usual, CEM) else CEM(), samples=PETS_SAMPLES)

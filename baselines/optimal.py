@@ -17,7 +17,7 @@ OFFSET, HEADING, VX, VY, YAW_RATE, STEERING, DRIVE, BRAKE, VARIABLES = range(
 )  # forces as shares of the most
 STATES = STEERING
 
-# There is a node for every SPACING m (for "gt"), and one more for every TURN_PER_NODE rad that the track turns.
+# A node for every SPACING m (for "gt"), and one more for every TURN_PER_NODE rad that the track turns.
 SPACING, TURN_PER_NODE = 5.0, 0.1
 LEAST_NODES, MAX_NODES = 100, 50_000
 SMOOTHING = (
@@ -116,7 +116,9 @@ def _span(casadi: Any, car: Car, units: np.ndarray) -> Any:
     paces = [casadi.SX.sym("paces", STATES + 1) for _ in range(2)]
     length, turn = casadi.SX.sym("length"), casadi.SX.sym("turn")
     ends = first * units, second * units
-    total = sum(0.5 * (length - turn * end[OFFSET]) * pace for end, pace in zip(ends, paces, strict=True))
+    total: Any = sum(
+        0.5 * (length - turn * end[OFFSET]) * pace for end, pace in zip(ends, paces, strict=True)
+    )
     change, time = total[:STATES], total[STATES]
     change[HEADING] -= turn
     step = ends[1] - ends[0]

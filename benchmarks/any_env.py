@@ -50,9 +50,7 @@ def pets(seeds):
 def mountain_car(seeds):
     agents = [SRFGPAgent(gym.make("MountainCarContinuous-v0"), seed=seed) for seed in seeds]
     steps = [agent.learn(2000, lambda step: not step.terminated).num_timesteps for agent in agents]
-    print(
-        f"\nMountainCarContinuous-v0 first reaches the flag after {np.median(steps):.0f} steps, at worst {max(steps)}."
-    )
+    print(f"\nSteps to MountainCarContinuous-v0's flag: {np.median(steps):.0f}, at worst {max(steps)}")
 
 
 def heavier_pendulum(seeds):
@@ -65,9 +63,7 @@ def heavier_pendulum(seeds):
             agent.env.unwrapped.m = 1.5
             returns.append(score(agent.learn(600 - light_steps), "Pendulum-v1", 5, mass=1.5))
         ratios.append(returns[0] / returns[1])
-    print(
-        f"\nIts cost after the change, against one trained on the new mass: {np.median(ratios):.2f}, {max(ratios):.2f}"
-    )
+    print(f"\nCost against one trained on the new mass: {np.median(ratios):.2f}, {max(ratios):.2f}")
 
 
 chosen = arguments(__doc__, 10, parts=("gym_envs", "pets", "mountain_car", "heavier_pendulum"))

@@ -26,7 +26,7 @@ class Run:
 
 
 def race(make_agent, seed, laps=None, steps=30_000, watch=None, wrap=None, **options) -> Run:
-    """One unbroken episode from no data. It ends at a crash, after `laps` or `steps`, or when `watch` says."""
+    """One unbroken episode from no data. It ends at a crash, after `laps` or `steps`, or at `watch`."""
     env = gym.make("RandomTrack-v0", max_episode_steps=-1, **options)
     env = wrap(env) if wrap else env
     agent, clock, crashed = make_agent(env, seed=seed), [time.process_time()], False

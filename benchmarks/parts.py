@@ -1,4 +1,4 @@
-"""Each planner, model and risk measure on RandomTrack-v0: two laps from no data, one part changed at a time."""
+"""Each planner, model and risk measure on RandomTrack-v0, changed one at a time: two laps from no data."""
 
 from functools import partial
 

@@ -34,7 +34,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 
 def check_outputs(outputs: dict[str, str | None], *inputs: str | None) -> None:
-    """Refuse, before any work is done, an output that cannot be written or that would replace another file."""
+    """Refuse, before any work, an output that cannot be written or would replace another of these files."""
     taken = {Path(path).resolve() for path in inputs if path}
     for flag, path in outputs.items():
         if path is None:

@@ -85,7 +85,7 @@ class Session:
                 )
             if setup.render and setup.video:
                 recorder, core = Renderer(), self.env.unwrapped
-                self._frame = lambda: recorder.draw(core.scene)  # type: ignore[attr-defined,assignment]
+                self._frame = lambda: recorder.draw(core.scene)  # type: ignore[attr-defined]
 
     def _play(self) -> None:
         """A policy that does not learn as it goes."""

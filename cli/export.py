@@ -12,5 +12,5 @@ def command(file: str, out: str, name: str) -> None:
     from srfgp.agents.export import export_cpp
     from srfgp.agents.models import Model
 
-    for path in export_cpp(Model.load(file), out, name):  # type: ignore[type-abstract]
+    for path in export_cpp(Model.load(file), out, name):
         click.echo(f"Wrote {path}")

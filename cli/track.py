@@ -25,7 +25,8 @@ def command(file: str, width: float | None, plot: str | None, as_json: bool) -> 
     figures = {"length": track.length, "tightest_radius": track.tightest_radius}
     figures |= {"min_width": widths.min(), "mean_width": widths.mean(), "max_width": widths.max()}
     words = (
-        "Length: {length:,.1f} m\nWidth: {min_width:.3g} to {max_width:.3g} m, {mean_width:.3g} m on average\n"
+        "Length: {length:,.1f} m\n"
+        "Width: {min_width:.3g} to {max_width:.3g} m, {mean_width:.3g} m on average\n"
         "Tightest radius: {tightest_radius:.3g} m"
     )
     click.echo(json.dumps(figures) if as_json else words.format(**figures))

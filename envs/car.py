@@ -234,7 +234,7 @@ def _moved(state: Any, rates: Any, time: Any) -> tuple[Any, ...]:
 
 @formula
 def advance(car: Car, state: Any, steering: Any, pedal: Any, dt: Any) -> tuple[Any, ...]:
-    """The tuple (x, y, yaw, vx, vy, yaw_rate) after `dt` ≤ `DT` seconds with steering (rad) and pedal held."""
+    """The tuple (x, y, yaw, vx, vy, yaw_rate) after `dt` ≤ `DT` seconds of this steering (rad) and pedal."""
     substep = dt / SUBSTEPS
     for _ in range(SUBSTEPS):
         start = probe = state

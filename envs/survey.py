@@ -96,8 +96,8 @@ def _thin(
         steps = np.abs(curves.chords(means[0]))
         if len(steps) < MIN_POINTS or steps.sum() < SHORTEST_LAP * width:
             raise ValueError(
-                f"{len(steps)} distinct points over {steps.sum():.3g} m are too few for a track {width:.3g} m "
-                "wide; x and y must be in metres"
+                f"{len(steps)} distinct points over {steps.sum():.3g} m are too few for a track "
+                f"{width:.3g} m wide; x and y must be in metres"
             )
         turns = np.abs(curves.turns(means[0]))
         askew = max(turns[0], turns[-1]) > np.pi / 4  # the closing chord does not continue the road
@@ -133,7 +133,7 @@ def _ease(line: np.ndarray, edges: Edges, width: float) -> tuple[np.ndarray, flo
         middle = tight * curvature * (tightness - 1) - 2 * side
         margin = MARGIN * (left + right)
         inward = np.clip(0.0, margin - right, left - margin)
-        rows = [
+        rows: list[tuple[np.ndarray | float, ...]] = [
             (0.0, 1.0, 0.0),
             (stiffness, -2 * stiffness, 0.0),
             (side, middle, tight * (TIGHTNESS_GOAL - tightness)),

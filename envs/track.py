@@ -40,7 +40,7 @@ class Track:
         right: ArrayLike | None = None,
         name: str = "track",
     ) -> None:
-        """One lap of `points` (n, 2), with its whole `width`, or the distances to the `left` and `right` edges.
+        """One lap of `points` (n, 2), with its whole `width`, or the `left` and `right` parts of it.
 
         Each of those is one number, or one for each point.
         """
@@ -48,7 +48,7 @@ class Track:
 
     @classmethod
     def load(cls, path: PathLike, width: float | None = None) -> Self:
-        """Read the columns x_m, y_m, w_tr_right_m and w_tr_left_m. A `width` takes the place of the last two."""
+        """Read the columns x_m, y_m, w_tr_right_m and w_tr_left_m. A `width` replaces the last two."""
         from srfgp.envs.track_file import read_survey
 
         rows, lines = read_survey(path, with_widths=width is None)

@@ -1,4 +1,4 @@
-"""Race a BMW 320i from commonroad-vehicle-models: `python examples/commonroad_plant.py [drift|multi-body]`."""
+"""Race a BMW from commonroad-vehicle-models: `python examples/commonroad_plant.py [drift|multi-body]`."""
 
 import math
 import sys

@@ -151,7 +151,7 @@ def adapt_rows(
 
 @formula
 def _calibrate(watch: Watch, tuning: Tuning, report: np.ndarray) -> None:
-    """Scale the reported deviations so that 5% of errors fall outside 1.96 of them, whatever the noise floor."""
+    """Scale the reported deviations so that 5% of errors fall outside 1.96 of them, at any noise floor."""
     for o in range(report.shape[1]):
         level = watch.evidence[CALIBRATION, o]
         report[DEVIATION, o] *= np.exp(level)

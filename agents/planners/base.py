@@ -13,7 +13,7 @@ MAX_HORIZON = 10_000
 
 
 class PlanningError(RuntimeError):
-    """No proper plan was found. The agent counts that, and acts on `fallback` or the task's cautious guess."""
+    """No proper plan was found. The agent counts that, and acts on `fallback` or the task's guess."""
 
     def __init__(self, reason: str, fallback: "Plan | None" = None) -> None:
         super().__init__(reason)
@@ -43,7 +43,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Planner(ABC):
-    """Settings and an algorithm. All that carries over between steps is in the `Plan`, which the agent keeps."""
+    """Settings and an algorithm. What carries over between steps is in the `Plan`, which the agent keeps."""
 
     derivatives: ClassVar[bool] = False  # whether it follows derivatives, and so needs smooth equations
     averages: ClassVar[bool] = False  # whether it can then lower the mean price of a risk's `scenarios`
@@ -55,7 +55,7 @@ class Planner(ABC):
 
     @abstractmethod
     def plan(self, problem: Any, previous: Plan | None) -> Plan:
-        """Solve a `Problem`, from the last plan (already shifted) if there is one, or raise `PlanningError`."""
+        """Solve a `Problem`, from the last plan (already shifted) if any, or raise `PlanningError`."""
 
     def check(self, task: Any, model: Any, risk: Any) -> None:  # noqa: B027
         """Raise a ValueError, with the reason, if this planner cannot work with those parts."""

@@ -27,7 +27,7 @@ class Workspace(NamedTuple):
     def of(cls, sizes: Sizes) -> "Workspace":
         nx, nu = len(sizes.states), len(sizes.controls)
         nw = nx + nu
-        shapes = [nw, (nw, nw), nx, (nx, nx), (nx, nw), (nu, nw + 1)]
+        shapes = [(nw,), (nw, nw), (nx,), (nx, nx), (nx, nw), (nu, nw + 1)]
         return cls(*map(np.zeros, shapes), np.zeros(nu, bool))  # type: ignore[call-arg]
 
 

@@ -35,7 +35,7 @@ def simulate(
 
     By default the model's mean predicts, and constraints have no margins.
     """
-    (n, T, nu), model = candidates.shape, problem.model
+    (n, T, _), model = candidates.shape, problem.model
     out = Rollouts(
         np.empty((problem.nx, T + 1, n)), candidates.T.copy(), np.empty((model.input_dim, T, n)), np.zeros(n)
     )

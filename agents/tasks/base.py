@@ -22,9 +22,9 @@ class Transition(NamedTuple):
 class Equations(ABC):
     """One stage of a plan: x is the state, u the control, y the model's output and t the stage.
 
-    Index the arguments (`x[0]`), use NumPy ufuncs and return tuples. The same source then serves one point and,
-    with arguments of shape (size, n), many at once. A `@kernel` named tuple with all five methods is compiled
-    instead, and only ever sees one point.
+    Index the arguments (`x[0]`), use NumPy ufuncs and return tuples. The same source then serves one point
+    and, with arguments of shape (size, n), many at once. A `@kernel` named tuple with the first five methods
+    is compiled instead, and only ever sees one point.
     """
 
     continuous = False  # True if the model gives derivatives in time, and `advance` is one Euler step of them

@@ -108,7 +108,7 @@ class Panels:
         )
         fixed = [standing for standing in self.standings if not standing.learns]
         for standing in fixed:
-            style = self._style(standing) | {"marker": ""}
+            style: dict = self._style(standing) | {"marker": ""}
             axes.axhline(standing.final("return").value, ls="--", lw=1, label=standing.agent, **style)
         if self.target.oracle is not None and "oracle" not in [standing.agent for standing in fixed]:
             axes.axhline(self.target.oracle, color="black", ls="--", lw=1, label="oracle")

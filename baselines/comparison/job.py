@@ -99,7 +99,7 @@ def _train(job: Job, progress: Callable[[int], None], cleanup: contextlib.ExitSt
 def _build(contender: Contender, env: gym.Env, unseen: gym.Env, meter: Meter) -> Any:
     if not isinstance(contender.agent, str):
         return contender.agent(MeteredEnv(env, meter), meter.seed)
-    make = partial(make_agent, contender.agent, seed=meter.seed, **contender.keywords)
+    make: Callable[..., Any] = partial(make_agent, contender.agent, seed=meter.seed, **contender.keywords)
     if contender.learns == "never":
         return make(unseen)
     if contender.learns == "online":

@@ -1,4 +1,4 @@
-"""Time every feature: `python -m benchmarks.speed [--data FOLDER] [TOPIC ...]`, on an idle machine."""
+"""Time every feature: `python -m benchmarks.speed [TOPIC ...]`, on an idle machine."""
 
 import argparse
 import importlib
@@ -17,14 +17,12 @@ def main() -> None:
     topics = [name for name in found if name not in ("__main__", "timing")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("topics", nargs="*", default=topics, help=", ".join(topics))
-    parser.add_argument("--data", type=Path, help="a folder with circuits/ and logs/")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", SDL_VIDEODRIVER="dummy")
     for topic in options.topics:
-        print(
-            f"\n### {topic.capitalize()}\n\n| What | Time | Peer | Its time | Ratio |\n|---|---|---|---|---|"
-        )
-        for row in importlib.import_module(f"benchmarks.speed.{topic}").measure(options.data):
+        print(f"\n### {topic.replace('_', ' ').capitalize()}\n")
+        print("| What | Time | Peer | Its time | Ratio |\n|---|---|---|---|---|")
+        for row in importlib.import_module(f"benchmarks.speed.{topic}").measure():
             peer = " | "
             if row.peer_seconds:
                 peer = f"{duration(row.peer_seconds)} | {row.peer_seconds / row.seconds:.3g}×"

@@ -17,7 +17,7 @@ QUIT = (pygame.K_ESCAPE, pygame.K_q)
 
 
 def has_display(dummy: bool = False) -> bool:
-    """Whether a window opened now would be seen on a screen. With `dummy`, a driver asked for by name counts."""
+    """Whether a window opened now would be seen. With `dummy`, any driver asked for by name counts."""
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"} & set(os.environ):
         return False  # asking SDL would make Wayland print an error
     started = pygame.display.get_init()

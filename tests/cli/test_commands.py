@@ -41,7 +41,8 @@ def test_export_writes_three_files(tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "--env Pendulum-v1 --env-option max_episode_steps=10 --model ExactGP --planner mppi --risk Monte_Carlo",
+        "--env Pendulum-v1 --env-option max_episode_steps=10 --model ExactGP --planner mppi "
+        "--risk Monte_Carlo",
         "--agent classical --without mpc --obstacles 2 --action-delay 1 --sensor-noise 1 --scenario rain",
         "--agent oracle --render",
     ],

@@ -8,7 +8,17 @@ import pytest
 from srfgp.agents.export import export_cpp
 from srfgp.agents.models import SRFGP, ExactGP
 
-STRICT = ["-std=c++17", "-O1", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror", "-fno-exceptions"]
+STRICT = [
+    "-std=c++17",
+    "-O1",
+    "-Wall",
+    "-Wextra",
+    "-Wpedantic",
+    "-Wshadow",
+    "-Wconversion",
+    "-Werror",
+    "-fno-exceptions",
+]
 
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")

@@ -113,7 +113,7 @@ class GenericTask(Task):
         if not np.isfinite(values).all():
             row = np.argmin(np.isfinite(values))
             raise ValueError(
-                f"the {name} function returned NaN or infinity for obs {rows[0][row]}, action {rows[1][row]}: "
+                f"the {name} function returned NaN or infinity at {rows[0][row]}, action {rows[1][row]}: "
                 "it must be finite for any state that a plan might imagine, so clip its arguments"
             )
         return values
@@ -134,7 +134,7 @@ class GenericTask(Task):
         return _Equations(self, model, exploring), observation
 
     def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
-        """None for a step that a bound cut short. Plans are clipped anyway, and a kink spoils a smooth model."""
+        """None for a step that a bound cut short: plans are clipped anyway, and a kink spoils a model."""
         before, action, _, after, _ = transition
         for name, function in self.functions.items():
             if function and self.averages.steps < RANDOM_STEPS:  # a mistake should show at the first step
@@ -163,7 +163,8 @@ class GenericTask(Task):
 
     def _is_flat(self) -> bool:
         """Whether the reward is the same, for one action, all over the range of the states seen."""
-        states = np.random.default_rng(0).uniform(*self.endings.range, (PROBES, self.output_dim)).T
+        low, high = self.endings.range
+        states = np.random.default_rng(0).uniform(low, high, (PROBES, self.output_dim)).T
         controls = np.repeat((self.low + self.high)[:, None] / 2, PROBES, axis=1)
         return bool(self.reward(states, controls, states).std() < FLAT * self.reward_scale)
 

@@ -43,7 +43,7 @@ def choose_sides(
                         cost, origins[station, lane] = total, other
             cost += LINE_WEIGHT * gap * (place - row[LINE_OFFSET]) ** 2
             costs[station, lane] = cost + _hazard(row, station * gap, place, parked, reach)
-    path, lane = np.empty(stations), np.argmin(costs[-1])
+    path, lane = np.empty(stations), int(np.argmin(costs[-1]))
     for station in range(stations - 1, -1, -1):
         path[station], lane = places[station, lane], origins[station, lane]
     sides = np.empty(len(parked))

@@ -1,6 +1,6 @@
 """The line of least curvature within the road ahead, and the speed at which each part of it can be taken.
 
-A plan sees a few seconds. It ends on this line and below these speeds, so the corners beyond it stay in reach.
+A plan sees a few seconds. It ends on this line and below these speeds, so later corners stay in reach.
 The line is a box-constrained least-squares problem in its offsets, solved by a primal-dual interior-point
 method. A fixed barrier schedule makes the line a smooth function of the road.
 """

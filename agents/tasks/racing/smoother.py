@@ -29,7 +29,7 @@ class Smoother(Learned):
         return self.estimate if measured == self.measured else measured
 
     def observe(self, measured: list[float], errors: list[float]) -> list[float]:
-        """Take the state that the model missed by `errors`, and return the part of those that is not noise."""
+        """Take the state that the model missed by `errors`, and return those less their noise."""
         self.measured, self.estimate = measured, measured.copy()
         for i, error in enumerate(errors):
             self.sizes[i] += SIZE_RATE * (error * error - self.sizes[i])

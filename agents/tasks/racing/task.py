@@ -49,15 +49,11 @@ class RacingTask(Task):
         )
         self.high = np.array([sheet.max_steering_rate * sheet.dt, 1.0])
         self.low = -self.high
-        tuning, ratio = self.tuning, self.chassis.dt / PERIOD
-        self.horizon = max(round(tuning.look_ahead / self.chassis.dt), tuning.least_horizon)
-        self.risk_weight, self.risk_stride = (
-            ratio * tuning.risk_weight,
-            math.ceil(tuning.risk_stride / ratio - 0.01),
-        )
-        rack = min(sheet.max_steering_rate * root / STEERING_RATE, 1.0)
-        self.worst_price = tuning.worst_price
-        self._weights, self._substeps = tuning.weights.adapted(ratio, rack), (0,) * max(round(ratio), 1)
+        ratio, rack = self.chassis.dt / PERIOD, min(sheet.max_steering_rate * root / STEERING_RATE, 1.0)
+        self.horizon = max(round(self.tuning.look_ahead / self.chassis.dt), self.tuning.least_horizon)
+        self.risk_weight, self.worst_price = ratio * self.tuning.risk_weight, self.tuning.worst_price
+        self.risk_stride = math.ceil(self.tuning.risk_stride / ratio - 0.01)
+        self._weights, self._substeps = self.tuning.weights.adapted(ratio, rack), (0,) * max(round(ratio), 1)
         if not speed_limits:
             self._weights = self._weights._replace(speed_allowance=100.0)
         edges = np.array(sheet.preview_edges) / length

@@ -23,7 +23,7 @@ class Trust(Learned):
         self.wariness = 1.0  # its long-run mean
 
     def observe(self, errors: list[float], cornering: float, noise: float, changed: bool) -> None:
-        """Take one step's errors, its acceleration to the left, the share of noise, and whether the model saw a change."""
+        """Take a step's errors, acceleration to the left and share of noise, and the model's alarm."""
         tuning, dt = self.tuning, self.dt
         pairs = zip(self.bias, errors, strict=True)
         self.bias = [bias + tuning.bias_rate * (error - bias) for bias, error in pairs]

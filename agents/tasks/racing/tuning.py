@@ -5,7 +5,7 @@ which a model car is the same problem, so one tuning serves every car. A `_scale
 much as half a metre of progress at one stage.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 WHEELBASE = 2.7  # m, of the car that the figures below describe
@@ -51,7 +51,7 @@ class Weights(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuning:
-    weights: Weights = Weights()
+    weights: Weights = field(default_factory=Weights)
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: int = 32  # in no fewer steps than this
     risk_stride: int = 2  # stages that share one look at the model's uncertainty
@@ -91,7 +91,7 @@ class Tuning:
     harmless_changes: float = 1.5  # sudden changes of late. More point to states that the model cannot see,
     alarming_changes: float = 2.0  # and this many more keep wariness at 1
     rack_power: float = 0.85  # rear slip goes with this power of a slower steering rate: it catches no slides
-    # The pedal's travel in use. Wheels that lock or spin are not in the observation, so no model foresees them.
+    # The pedal's travel in use. Wheels that lock or spin are not observed, so no model foresees them.
     first_travel: float = 0.45
     travel_rate: float = 0.35  # 1/s, at which it widens while in full use and well predicted
     slipping_error: float = 1.2  # m/s² forward, at which it is cut back
@@ -111,7 +111,7 @@ class Tuning:
 
     @classmethod
     def changed(cls, changes: dict[str, Any]) -> "Tuning":
-        names = [field.name for field in fields(cls)[1:]] + list(Weights._fields)
+        names = [each.name for each in fields(cls)[1:]] + list(Weights._fields)
         if unknown := sorted(set(changes) - set(names)):
             raise ValueError(f"unknown tuning {', '.join(unknown)}; choose from {', '.join(names)}")
         weights = {name: float(value) for name, value in changes.items() if name in Weights._fields}

@@ -24,7 +24,12 @@ class SRFGPAgent(MPCAgent):
         """
         agent = cls(env, **options)  # for its task's hyperparameters
         model = SRFGP(**agent.model.settings() | {"adapt": False})
-        parts = {"model": model, "planner": LBFGS(), "risk": risk or Mean(), "replay": REFERENCE_REPLAY}
+        parts: dict[str, Any] = {
+            "model": model,
+            "planner": LBFGS(),
+            "risk": risk or Mean(),
+            "replay": REFERENCE_REPLAY,
+        }
         options = parts | options
         return cls(env, **options)
 
@@ -38,7 +43,10 @@ class PETSAgent(MPCAgent):
     def __init__(self, env: Any, **options: Any) -> None:
         from srfgp.agents.models import Ensemble
 
-        parts = {"model": partial(Ensemble, seed=options.get("seed", 0)), "risk": MonteCarlo(draws=5)}
+        parts: dict[str, Any] = {
+            "model": partial(Ensemble, seed=options.get("seed", 0)),
+            "risk": MonteCarlo(draws=5),
+        }
         options = parts | {name: value for name, value in options.items() if value is not None}
         super().__init__(env, **options)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from srfgp.baselines import sb3_settings
 from srfgp.baselines.comparison import executors, plan, summary, tables

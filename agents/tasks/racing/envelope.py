@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from srfgp.agents.models import Model
-from srfgp.agents.tasks.racing.equations import FORWARD, SIDEWAYS, VX, YAW_RATE, Chassis
+from srfgp.agents.tasks.racing.equations import FORWARD, SIDEWAYS, VX, YAW, YAW_RATE, Chassis
 from srfgp.agents.tasks.racing.learned import Learned
 from srfgp.agents.tasks.racing.trust import Trust
 from srfgp.agents.tasks.racing.tuning import WHEELBASE, Tuning
@@ -14,11 +14,24 @@ SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
 PROBED_BRAKES = 1.0, 0.7  # of the travel in use; the lighter one is learned first
 TRAVEL = 0.25, 1.3  # its range: past 1, so that the limit's soft corner lets the pedal reach the floor
+GYRATION = 0.8  # a typical car's inertia over its mass and both axle distances
+BALANCED = 0.2  # m/s² of yaw, within which the axles count as equal
+SETTLED = 0.25  # wariness
 PATIENCE_TIME = 60.0  # s, over which a cut is forgotten
 
 
 class Envelope(Learned):
-    learned = ("steps", "cornering", "braking", "corner_speed", "grip_seen", "softness", "travel", "patience")
+    learned = (
+        "steps",
+        "cornering",
+        "braking",
+        "corner_speed",
+        "grip_seen",
+        "best_cornering",
+        "softness",
+        "travel",
+        "patience",
+    )
 
     def __init__(self, chassis: Chassis, top_speed: float, rack: float, tuning: Tuning) -> None:
         self.chassis, self.top_speed, self.tuning = chassis, top_speed, tuning
@@ -27,6 +40,7 @@ class Envelope(Learned):
         self.cornering = self.braking = tuning.first_grip  # m/s²
         self.corner_speed = 15.0  # m/s, typical of late: the model is asked where it has data
         self.grip_seen = tuning.first_grip  # m/s², the hardest cornering so far
+        self.best_cornering = 1.0  # m/s², the most that was believed while predictions held
         self.softness = 1.0  # times the tuning's slip limits, at which these tyres level off
         self.trust = Trust(chassis.dt, tuning)
         self.travel = [tuning.first_travel] * 2  # of the pedal, braking and driving
@@ -38,7 +52,9 @@ class Envelope(Learned):
         cap = min(tuning.first_cap + tuning.cap_rise * self.chassis.dt * self.steps, 2 * self.top_speed)
         share = (1 - tuning.caution_grip * caution) * (1 - tuning.wariness_grip * wariness)
         cornering, braking = tuning.cornering_share * self.cornering, tuning.braking_share * self.braking
-        return share * cornering, share * braking, cap
+        # Brakes are used too rarely to show a loss of grip in time, so they are taken to share the corners'.
+        faded = min(tuning.harmless_loss * self.cornering / self.best_cornering, 1.0) ** tuning.loss_power
+        return share * cornering, share * faded * braking, cap
 
     def plan_limits(self) -> tuple[float, ...]:
         """The last fields of `RacingEquations`."""
@@ -66,6 +82,8 @@ class Envelope(Learned):
         self._adjust_travel(pedal, errors[FORWARD], model.last.deviation.item(FORWARD) if model.last else 0.0)
         if self.steps % self.tuning.probe_every == 0:
             self.probe(model)
+            if self.trust.wariness < SETTLED:
+                self.best_cornering = max(self.best_cornering, self.cornering)
 
     def _adjust_travel(self, pedal: float, error: float, deviation: float) -> None:
         tuning, side, dt = self.tuning, int(pedal > 0), self.chassis.dt
@@ -106,7 +124,12 @@ class Envelope(Learned):
         sideways = mean[:, SIDEWAYS].tolist()
         full, half = (left * sideways[row] - (1 - left) * sideways[row + 1] for row in (0, 2))
         doubt = math.sqrt(left) * reach[0][SIDEWAYS]
-        self.cornering = min(self._believe(tuning.first_grip, full, doubt), tuning.grip_leap * self.grip_seen)
+        # If the front gives less than the rear, the nose runs wide, and a steady turn gets only the front's.
+        turning = left * mean.item(0, YAW) - (1 - left) * mean.item(1, YAW)
+        steady = full + GYRATION * min(turning + math.sqrt(left) * reach[0][YAW] + BALANCED, 0.0)
+        self.cornering = min(
+            self._believe(tuning.first_grip, steady, doubt), tuning.grip_leap * self.grip_seen
+        )
         guess = tuning.first_grip * brake
         self.braking = max(
             self._believe(guess, -mean.item(row, FORWARD), reach[row][FORWARD]) for row in (4, 5)

@@ -66,6 +66,8 @@ class Tuning:
     first_grip: float = 6.0  # m/s², until the model knows better
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     grip_leap: float = 1.2  # times the hardest cornering so far, past which the model is not believed
+    harmless_loss: float = 1.1  # best cornering over present, past which braking is cut back too,
+    loss_power: float = 0.9  # by this power of the loss
     probe_every: int = 5  # steps between asking the model for the car's limits
     slip_gain: float = 0.22  # share of the cornering force that the second half of the slip must add
     softness_rate: float = 1.0  # 1/s, at which the slip limits move to where it does
@@ -74,7 +76,7 @@ class Tuning:
     harmless_bias: float = 0.18  # m/s²
     alarming_bias: float = 0.5  # m/s² more, for full caution
     harmless_fade: float = 0.005  # share by which the cornering force has lately fallen short of predictions
-    alarming_fade: float = 0.02  # more, for full caution
+    alarming_fade: float = 0.014  # more, for full caution
     caution_time: float = 3.0  # s, over which it fades
     caution_grip: float = 0.17  # share taken off the speed profile's grip
     caution_slip: float = 0.15  # share taken off the slip limits

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-MISSING = frozenset({"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
+SPREADSHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"})
+MISSING = SPREADSHEET_ERRORS | {"", "-", "--", "?", "na", "n/a", "nan", "null", "none"}
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[.,'’\s]\d{3})+")  # could be a whole number in thousands
 _NUMBER = re.compile(r"[+\-−]?[\d.,'’\s]+(?:[eE][+-]?\d+)?")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from srfgp.support.cells import decimal_mark, number, seconds
+from srfgp.support.cells import SPREADSHEET_ERRORS, decimal_mark, number, seconds
 from srfgp.support.files import PathLike
 
 DELIMITERS = ",;\t| "
@@ -120,7 +120,7 @@ class Table:
         first = row[0].strip() if row else ""
         if first[:1].isdigit() and self._started:
             return True
-        if not "".join(row).strip() or (first.startswith("#") and first.lower() != "#n/a"):
+        if not "".join(row).strip() or (first.startswith("#") and first.lower() not in SPREADSHEET_ERRORS):
             return False
         if self.header and first == self.header[0] and _tidy(row) == self.header:  # files were joined
             return False

@@ -8,7 +8,7 @@ from srfgp.agents.models import Model
 from srfgp.agents.tasks.racing.equations import FORWARD, SIDEWAYS, VX, YAW, YAW_RATE, Chassis
 from srfgp.agents.tasks.racing.learned import Learned
 from srfgp.agents.tasks.racing.trust import Trust
-from srfgp.agents.tasks.racing.tuning import WHEELBASE, Tuning
+from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, Tuning
 
 SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
@@ -118,7 +118,8 @@ class Envelope(Learned):
         mean, variance = model.predict(
             np.array(turns + [[speed, 0, 0, 0, -k * brake] for k in PROBED_BRAKES])
         )
-        reach = (tuning.confidence * np.sqrt(variance)).tolist()
+        # The prior's noise is that of one short step. A longer step averages more of it out.
+        reach = (tuning.confidence * np.sqrt(variance * PERIOD / self.chassis.dt)).tolist()
         # A track turns mostly one way, so the better known side counts for more.
         left = (reach[1][SIDEWAYS] ** 2 + 1e-12) / (reach[0][SIDEWAYS] ** 2 + reach[1][SIDEWAYS] ** 2 + 2e-12)
         sideways = mean[:, SIDEWAYS].tolist()

@@ -39,6 +39,9 @@ def gym_envs(seeds):
     learned(seeds, "Pendulum-v1", 600, 20)
     learned(seeds, "Pendulum-v1", 100, 20, reward=pendulum_reward)
     learned(seeds, "CartPole-v1", 1000, 2)
+
+
+def mujoco(seeds):
     learned(seeds, "InvertedPendulum-v5", 1000, 1)
     learned(seeds, "Reacher-v5", 2000, 20)
 
@@ -66,7 +69,7 @@ def heavier_pendulum(seeds):
     print(f"\nCost against one trained on the new mass: {np.median(ratios):.2f}, {max(ratios):.2f}")
 
 
-chosen = arguments(__doc__, 10, parts=("gym_envs", "pets", "mountain_car", "heavier_pendulum"))
+chosen = arguments(__doc__, 10, parts=("gym_envs", "mujoco", "pets", "mountain_car", "heavier_pendulum"))
 heading("Env", "Training steps", "Median return", "Worst seed", "Mean ms a step")
 for part in chosen.only:
     globals()[part](chosen.seeds)

@@ -18,7 +18,9 @@ Function = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]  # of rows (obs, 
 
 MAX_OBSERVATIONS = 1000
 HORIZON = 20  # steps
-HAZARD_HORIZON = 40  # once an ending has proved costly, so that one is seen coming
+# Once an ending has proved costly, so that one is seen coming. Random plans cannot hold an unstable system
+# for longer, though they can for more steps when there are only a few actions to choose from.
+HAZARD_HORIZON, DISCRETE_HAZARD_HORIZON = 28, 40
 GOAL_HORIZON = 100  # once ending the episode is known to pay: such rewards are sparse and far off
 RANDOM_STEPS = 10  # before there is anything to plan with
 FEATURES = 128  # of the model; twice as many for more than six inputs
@@ -97,10 +99,9 @@ class GenericTask(Task):
         averages = self.averages
         self.reward_scale = np.sqrt(averages.reward_variance) or 0.01 * abs(averages.reward) or 1.0
         self.risk_weight = RISK_WEIGHT * self.reward_scale
+        hazard = DISCRETE_HAZARD_HORIZON if self.controls.choices else HAZARD_HORIZON
         self.ending_loss = HORIZON * averages.reward - averages.ending_bonus
-        self.horizon = (
-            HORIZON if not averages.endings else GOAL_HORIZON if self.ending_loss < 0 else HAZARD_HORIZON
-        )
+        self.horizon = HORIZON if not averages.endings else GOAL_HORIZON if self.ending_loss < 0 else hazard
 
     def known(self, name: str, *rows: np.ndarray) -> np.ndarray:
         """What the user's function of that name says."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from srfgp.agents.models import SRFGP, Model
 from srfgp.agents.models.adaptation import TUNING
+from srfgp.agents.models.features import COSINE, SINE, TURN
 from srfgp.agents.models.posterior import MIN_RATIO, MIN_VARIANCE
 from srfgp.support.files import PathLike, atomic_path
 
@@ -51,9 +52,10 @@ def export_cpp(model: Model, folder: PathLike, name: str = "model") -> list[Path
 
 def _values(model: SRFGP) -> dict[str, Any]:
     basis, posterior, watch = model.basis, model.posterior, model.watch
-    arrays = basis._asdict() | posterior._asdict() | watch._asdict()
+    arrays = basis._asdict() | posterior._asdict() | watch._asdict() | {"cosine": COSINE, "sine": SINE}
     scalars = TUNING._asdict() | {
         "update_scale": model.update_scale,
+        "turn": TURN,
         "min_ratio": MIN_RATIO,
         "min_variance": MIN_VARIANCE,
     }

@@ -89,7 +89,9 @@ class Tuner:
         trim = 2 + len(samples) // 500
         others = np.sort(samples, axis=0)[trim:-trim]
         far = np.abs(samples - others.mean(axis=0)) > WILD * others.std(axis=0)
-        return ~(far & (others[0] < others[-1])).any(axis=1)
+        tame = ~(far & (others[0] < others[-1])).any(axis=1)
+        # With hundreds of columns, most rows are far out in one of them, and then none is a fault.
+        return tame if tame.mean() > 0.9 - 4 / len(tame) else np.ones(len(tame), bool)
 
     def _subset(self, indices: np.ndarray) -> np.ndarray:
         return indices[np.linspace(0, len(indices) - 1, min(len(indices), self.rows)).astype(int)]

@@ -34,7 +34,7 @@ def measure():
         envs = gym.make_vec("RandomTrack-v0", cars, max_episode_steps=-1)
         envs.reset(seed=0, options={"heading": 0.0})
         braking = np.tile([0.0, -1.0], (cars, 1))
-        (ours,) = side_by_side(lambda envs=envs, braking=braking: envs.step(braking), seconds=0.4)
+        (ours,) = side_by_side(lambda envs=envs, braking=braking: envs.step(braking), seconds=3)
         yield Row(
             f"Vector env of {cars:,}, two threads, between resets, per car",
             ours / cars,

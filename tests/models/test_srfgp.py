@@ -96,6 +96,13 @@ def test_learned_hyperparameters_find_the_noise_whatever_the_units():
     assert errors[0] < 0.03 and errors[1] == pytest.approx(errors[0], rel=0.25)
 
 
+def test_it_learns_when_every_row_is_far_out_in_some_column():
+    rng, model = np.random.default_rng(0), SRFGP(40, 1, 8, linear=True, adapt=True)
+    X = np.eye(40) + rng.normal(0, 1e-3, (40, 40))
+    model.stream(X, np.ones(40))
+    np.testing.assert_allclose(model.mean(X), 1, atol=0.01)
+
+
 def test_given_hyperparameters_stay_fixed():
     model = SRFGP(2, 2, 64, length_scale=[1.0, 3.0], noise_std=0.2)
     model.stream(*samples(100))

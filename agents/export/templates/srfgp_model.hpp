@@ -36,6 +36,9 @@ inline constexpr std::size_t entries = features / tile * (features / tile + 1) /
 inline constexpr std::size_t sample_size = input_dim + output_dim;
 inline constexpr bool adapt = $adapt;
 $scalars
+// Taylor series, exact to rounding within half a turn. Unlike the library's functions, they vectorise.
+inline constexpr double cosine_terms[] = {$cosine};
+inline constexpr double sine_terms[] = {$sine};
 
 enum OutputRow : std::size_t { offset, signal, noise };
 enum EvidenceRow : std::size_t {
@@ -218,9 +221,12 @@ class Model {
       }
     }
     for (std::size_t k = 0; k != pairs; ++k) {
-      const double angle = features_[k];
-      features_[k] = std::cos(angle);
-      features_[pairs + k] = std::sin(angle);
+      const double angle = features_[k] - detail::turn * std::rint(features_[k] * (1 / detail::turn));
+      double cosine = 0, sine = 0;
+      for (double term : detail::cosine_terms) cosine = cosine * (angle * angle) + term;
+      for (double term : detail::sine_terms) sine = sine * (angle * angle) + term;
+      features_[k] = cosine;
+      features_[pairs + k] = sine * angle;
     }
   }
 

@@ -33,6 +33,7 @@ RESERVOIR = 2048  # samples kept for refits
 FIT_ROWS = 512  # of those, how many the likelihood is computed on
 STRETCH = 16  # samples between looks at whether a refit is due, once that is rare
 SETTLING = 100  # samples after adapting during which the mean's movement is put down to the change
+REMOTE = 1e3  # learned length scales from the centre
 FAULT = 8.0  # deviations: a sample this far out, in a region that is well known, is not stored
 
 
@@ -148,7 +149,7 @@ class SRFGP(RecordedModel):
             room = 1 if tuner.search or seen < STRETCH**2 else STRETCH - seen % STRETCH
             rows = slice(first, first + room)
             first += room
-            self._learn(X[rows], Y[rows], reports[rows])
+            self._learn_if_near(X[rows], Y[rows], reports[rows])
             kept: slice | np.ndarray = slice(None)
             if self.adapt:
                 error = reports[rows, ERROR]
@@ -160,6 +161,16 @@ class SRFGP(RecordedModel):
                 self._note_shifts(tuner.reservoir)
                 if fitted := tuner.advance(self.hyperparameters):
                     self._replay(fitted, tuner.reservoir, tuner.trusted())
+
+    def _learn_if_near(self, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
+        """A jump in a near-constant input would overflow its linear feature, so it waits for a refit."""
+        distances = np.abs((X - self.basis.centre) * self.basis.inverse_length)
+        if not self.linear or self.given.length_scale is not None or distances.max() < REMOTE:
+            self._learn(X, Y, reports)
+            return
+        reports[:, ERROR], reports[:, DEVIATION] = Y - self.hyperparameters.offset, self.output_scale
+        for row in np.flatnonzero(distances.max(axis=1) < REMOTE):
+            self._learn(X[row : row + 1], Y[row : row + 1], reports[row : row + 1])
 
     def _note_shifts(self, reservoir: Reservoir) -> None:
         """While the model adapts, note how its mean moves at the stored samples, lest a refit undo that."""

@@ -89,7 +89,7 @@ def compare(
     with arena.make_env() as example:
         racing = example.has_wrapper_attr("datasheet")
         if agents is None:
-            agents = ["srfgp", *["srfgp-generic"] * racing, "ppo", "sac", "trpo"]
+            agents = ["srfgp", "ppo", "sac", "trpo"]
         contenders = plan.contenders(agents, example, steps, checkpoints)
         settings = {contender.name: _settings(contender, example) for contender in contenders}
         name = describe(env) if callable(env) else example.spec.id  # type: ignore[union-attr]

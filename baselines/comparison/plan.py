@@ -18,7 +18,7 @@ Agents = str | Sequence[str | tuple[str, Factory]] | Mapping[str, str | Factory]
 PerAgent = int | Mapping[str, int] | None
 
 # Default budgets in env steps, sized so that the default comparison takes about five minutes on two cores.
-RACING_STEPS = {"ppo": 1_000_000, "trpo": 1_000_000, "sac": 100_000}
+RACING_STEPS = {"ppo": 800_000, "trpo": 800_000, "sac": 100_000}
 OTHER_STEPS = {"ppo": 100_000, "trpo": 100_000, "sac": 10_000}
 ONLINE_STEPS = 2_000
 FACTORY_STEPS = 10_000

@@ -103,6 +103,14 @@ def test_it_learns_when_every_row_is_far_out_in_some_column():
     np.testing.assert_allclose(model.mean(X), 1, atol=0.01)
 
 
+def test_an_input_that_wakes_up_is_learned_and_wrecks_nothing():
+    X, _ = samples(200)
+    X[:60, 1] *= 1e-14
+    model = SRFGP(2, 2, 64, linear=True, adapt=True)
+    errors, _ = model.stream(X, function(X))
+    assert np.abs(errors).max() < 100 and error(model) < 0.1
+
+
 def test_given_hyperparameters_stay_fixed():
     model = SRFGP(2, 2, 64, length_scale=[1.0, 3.0], noise_std=0.2)
     model.stream(*samples(100))

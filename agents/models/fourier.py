@@ -150,6 +150,8 @@ class SRFGP(RecordedModel):
             rows = slice(first, first + room)
             first += room
             self._learn_if_near(X[rows], Y[rows], reports[rows])
+            if not np.isfinite(self.posterior.weights.sum()):  # samples far beyond the scales fitted so far
+                self._replay(self.hyperparameters, tuner.reservoir, tuner.trusted())
             kept: slice | np.ndarray = slice(None)
             if self.adapt:
                 error = reports[rows, ERROR]
@@ -178,7 +180,8 @@ class SRFGP(RecordedModel):
         if counters[LAST_WIDENED] and counters[SEEN] - counters[LAST_WIDENED] < SETTLING:
             movement = self._rounded.variant(weights - self._anchor, np.zeros(self.output_dim))
             older = reservoir.arrivals < self._anchored
-            reservoir.shifts[:] += self._rounded.mean(movement, reservoir.X) * older[:, None]
+            moved = self._rounded.mean(movement, reservoir.X)
+            reservoir.shifts[:] += np.where(older[:, None] & np.isfinite(moved), moved, 0.0)
         self._anchor[:], self._anchored = weights, reservoir.seen
 
     def _replay(self, fitted: Hyperparameters, reservoir: Reservoir, chosen: np.ndarray) -> None:

@@ -1,6 +1,5 @@
 """`srfgp compare`: a thin shell over `srfgp.baselines.compare`."""
 
-import os
 from typing import Any
 
 import click
@@ -53,11 +52,10 @@ def command(seeds: int, first_seed: int, jobs: int | None, **options: Any) -> No
     """Compare how many steps, crashes and seconds agents need to do well."""
     from srfgp.baselines import compare
     from srfgp.baselines.comparison.plan import count
+    from srfgp.envs.vector import usable_cores
 
     if jobs is None:
-        jobs = min(
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8
-        )
+        jobs = min(usable_cores(), 8)
     result = compare(seeds=range(first_seed, first_seed + count("seeds", seeds)), jobs=jobs, **options)
     click.echo(result)
     if result.failures:

@@ -50,7 +50,7 @@ class RandomTrackVectorEnv(VectorEnv):
             np.inf if unlimited else checked_count("max_episode_steps", max_episode_steps, 1, 2**53)
         )
 
-        threads = _usable_cores() if threads is None else checked_count("threads", threads, 1, 1024)
+        threads = usable_cores() if threads is None else checked_count("threads", threads, 1, 1024)
         shares = max(1, min(threads, self.num_envs // CARS_PER_THREAD))
         self._shares = [
             slice(*ends) for ends in pairwise(self.num_envs * i // shares for i in range(shares + 1))
@@ -145,5 +145,5 @@ class RandomTrackVectorEnv(VectorEnv):
         return {**vars(self), "_pool": None}
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -166,8 +166,11 @@ class SRFGP(RecordedModel):
 
     def _learn_if_near(self, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
         """A jump in a near-constant input would overflow its linear feature, so it waits for a refit."""
+        if not self.linear or self.given.length_scale is not None:
+            self._learn(X, Y, reports)
+            return
         distances = np.abs((X - self.basis.centre) * self.basis.inverse_length)
-        if not self.linear or self.given.length_scale is not None or distances.max() < REMOTE:
+        if distances.max() < REMOTE:
             self._learn(X, Y, reports)
             return
         reports[:, ERROR], reports[:, DEVIATION] = Y - self.hyperparameters.offset, self.output_scale

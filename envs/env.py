@@ -105,9 +105,8 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         fleet.actions[0, 0], fleet.actions[0, 1] = checked_action(action)
         next_grip = fleet.grip_at((fleet.rows[0, at.STEPS] + 1) * DT) if callable(fleet.grip) else None
         if self.plant is None:
-            at.step_cars(
-                at.WHOLE_STEP, fleet.settings, fleet.tables, fleet.rows, fleet.actions, fleet.observations
-            )
+            arrays = fleet.settings, fleet.tables, fleet.previews, fleet.rows
+            at.step_cars(at.WHOLE_STEP, *arrays, fleet.actions, fleet.observations)
         else:
             self._step_plant(self.plant)
         if next_grip is not None:

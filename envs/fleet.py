@@ -68,6 +68,8 @@ class Fleet:
             self.tables = np.zeros((count, generator.CELLS + 1, geometry.COLUMNS))
         else:
             self.tables = self.track.table[None]
+        # With many tracks, the preview's speed is that of memory, so it gets its columns packed close.
+        self.previews = np.ascontiguousarray(self.tables[..., : geometry.PREVIEW_COLUMNS])
         self.rows = np.zeros((count, at.ROW_SIZE + 2 * (action_delay + obstacles)))
         self.actions = np.zeros((count, 2))
         self.observations = np.zeros((count, self.datasheet.observation_size), np.float32)
@@ -101,7 +103,7 @@ class Fleet:
                 ).ravel()
         self.rows[index] = row
         if self.track is None:
-            self.tables[index] = track.table
+            self.tables[index], self.previews[index] = track.table, track.table[:, : geometry.PREVIEW_COLUMNS]
         self.run(at.OBSERVE, slice(index, index + 1))
         if self.sensor_noise:
             self.add_noise(slice(index, index + 1))
@@ -109,9 +111,10 @@ class Fleet:
 
     def run(self, phases: int, cars: slice) -> None:
         """Run phases of a step for some of the cars. Threads may run separate slices at once."""
-        tables = self.tables[cars] if self.track is None else self.tables
+        tracks = cars if self.track is None else slice(None)
+        tables = self.tables[tracks], self.previews[tracks]
         at.step_cars(
-            phases, self.settings, tables, self.rows[cars], self.actions[cars], self.observations[cars]
+            phases, self.settings, *tables, self.rows[cars], self.actions[cars], self.observations[cars]
         )
 
     def add_noise(self, cars: slice) -> None:

@@ -13,6 +13,7 @@ from srfgp.support.jit import formula
 # Columns. Heading is unwrapped, so it is the integral of curvature, as the areas are of the widths.
 HEADING, LEFT_AREA, RIGHT_AREA, DISTANCE, X, Y, COS, SIN, CURVATURE, LEFT, RIGHT = range(11)
 COLUMNS = 11
+PREVIEW_COLUMNS = 4  # the first ones, which are all that `preview` reads
 
 PROJECTION_TOLERANCE = 1e-4  # of the node spacing; Newton's next step would be about its square
 PROJECTION_STEPS = 12

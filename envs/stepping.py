@@ -1,6 +1,7 @@
 """The compiled step of RandomTrack-v0. One env and a thousand run the same machine code."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
@@ -9,13 +10,17 @@ from srfgp.envs import datasheet, geometry
 from srfgp.envs.car import DT, Car, advance
 from srfgp.envs.conditions import Conditions, Scenario, car_under, conditions_at
 from srfgp.envs.geometry import cell_at, hermite, linear, preview, project
+from srfgp.support import lanes  # noqa: F401  (lets `advance` take vectors)
 from srfgp.support.jit import compiled, formula
+from srfgp.support.simd import lane, with_lane, zeros
 
 # A car's row. The first six are the state of `advance`. Pending actions follow, then parked cars.
 X, Y, YAW, VX, VY, YAW_RATE, STEERING, PEDAL = range(8)
 DISTANCE, OFFSET, STEPS, GRIP, LAP_START, CHANGE_START = range(8, 14)
 REWARD, PROGRESS, LAPS, LAP_TIME, SPEED, OFF_TRACK, COLLISION = range(14, 21)
-ROW_SIZE = 21
+CONDITIONS = 21  # the first of `Conditions`' fields
+ROW_SIZE = CONDITIONS + len(Conditions._fields)
+LANES = 8  # cars whose physics run at once, in one SIMD vector
 
 # The settings that all cars share, as one array: Python passes that to Numba far faster than tuples.
 CAR_SIZE = len(Car._fields)
@@ -41,31 +46,35 @@ def step_cars(
     phases: int,
     settings: np.ndarray,
     tables: np.ndarray,
+    previews: np.ndarray,
     rows: np.ndarray,
     actions: np.ndarray,
     observations: np.ndarray,
 ) -> None:
-    """Run `phases` for each of `rows`. `tables` holds a track for each, or one for all."""
+    """Run `phases` for each of `rows`. `tables` and `previews` hold a track for each, or one for all."""
     car = Car(*to_fixed_tuple(settings, CAR_SIZE))
     peak = Conditions(*to_fixed_tuple(settings[CAR_SIZE:], CONDITIONS_SIZE))
     scenario = Scenario(peak, *to_fixed_tuple(settings[TIMING:], TIMING_SIZE))
     parked_from = ROW_SIZE + 2 * int(settings[DELAY])
+    if phases & ACTUATE:
+        for index in range(len(rows)):
+            _actuate(
+                car, rows[index], rows[index, ROW_SIZE:parked_from], actions[index, 0], actions[index, 1]
+            )
+    if phases & MOVE:
+        for first in range(0, len(rows), LANES):
+            _move(car, scenario, rows[first : first + LANES])
     for index in range(len(rows)):
-        row, table = rows[index], tables[index if len(tables) > 1 else 0]
+        row, track = rows[index], index if len(tables) > 1 else 0
         pending, parked = row[ROW_SIZE:parked_from], row[parked_from:]
-        if phases & ACTUATE:
-            _actuate(car, row, pending, actions[index, 0], actions[index, 1])
-        if phases & MOVE:
-            conditions = conditions_at(scenario, row[CHANGE_START], row[STEPS] * DT, row[GRIP])
-            state = (row[X], row[Y], row[YAW], row[VX], row[VY], row[YAW_RATE])
-            state = advance(car_under(car, conditions), state, row[STEERING], row[PEDAL], DT)
-            row[X], row[Y], row[YAW], row[VX], row[VY], row[YAW_RATE] = state
         if phases & SCORE:
-            _score(car, table, row, parked)
+            _score(car, tables[track], row, parked)
             if row[LAPS] >= scenario.after_laps:
                 row[CHANGE_START] = min(row[CHANGE_START], row[STEPS] * DT)
         if phases & OBSERVE:
-            _observe(car, table, settings[EDGES:], row, pending, parked, observations[index])
+            edges, observation = settings[EDGES:], observations[index]
+            preview(previews[track], row[DISTANCE], edges, observation[datasheet.HEAD_SIZE :])
+            _observe(car, tables[track], edges, row, pending, parked, observation)
 
 
 @formula
@@ -77,6 +86,40 @@ def _actuate(car: Car, row: np.ndarray, pending: np.ndarray, steer: float, pedal
     reach = car.max_steering_rate * DT
     row[STEERING] = min(max(steer * car.max_steering, row[STEERING] - reach), row[STEERING] + reach)
     row[PEDAL] = pedal
+
+
+@formula
+def _move(car: Car, scenario: Scenario, rows: np.ndarray) -> None:
+    for index in range(len(rows)):
+        row = rows[index]
+        for field, value in enumerate(conditions_at(scenario, row[CHANGE_START], row[STEPS] * DT, row[GRIP])):
+            row[CONDITIONS + field] = value
+    cars = car_under(car, Conditions(*_six_columns(rows, CONDITIONS)))
+    state = advance(cars, _six_columns(rows, X), _column(rows, STEERING), _column(rows, PEDAL), DT)
+    for index in range(len(rows)):
+        for column in range(len(state)):
+            rows[index, X + column] = lane(state[column], index)
+
+
+@formula
+def _column(rows: np.ndarray, column: int) -> Any:
+    """One column of up to `LANES` rows as a vector. Spare lanes repeat the last row."""
+    vector = zeros(rows, LANES)
+    for index in range(LANES):
+        vector = with_lane(vector, index, rows[min(index, len(rows) - 1), column])
+    return vector
+
+
+@formula
+def _six_columns(rows: np.ndarray, first: int) -> tuple[Any, ...]:
+    return (
+        _column(rows, first),
+        _column(rows, first + 1),
+        _column(rows, first + 2),
+        _column(rows, first + 3),
+        _column(rows, first + 4),
+        _column(rows, first + 5),
+    )
 
 
 @formula
@@ -129,7 +172,6 @@ def _observe(
     observation[datasheet.STEERING] = row[STEERING]
     observation[datasheet.OFFSET] = row[OFFSET]
     observation[datasheet.HEADING] = heading - 2.0 * np.pi * np.rint(heading / (2.0 * np.pi))
-    preview(table, row[DISTANCE], edges, observation[datasheet.HEAD_SIZE :])
     rest = observation[datasheet.HEAD_SIZE + 3 * (len(edges) - 1) :]
     for slot in range(len(pending)):
         rest[slot] = pending[slot]

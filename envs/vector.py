@@ -16,7 +16,7 @@ from srfgp.envs import stepping as at
 from srfgp.envs.car import DT
 from srfgp.envs.fleet import Fleet, checked_count, checked_start
 
-MAX_CARS = 65_536  # each random track takes 106 kB
+MAX_CARS = 65_536  # each random track takes 144 kB
 CARS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
 
 

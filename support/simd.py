@@ -116,31 +116,72 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def nearest_integer(_: Any, vector: Any) -> Any:
+def lane(_: Any, vector: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        name = f"llvm.rint.v{vector.lanes}f{vector.dtype.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        return builder.extract_element(*arguments)
 
-    return vector(vector), emit
+    return vector.dtype(vector, types.intp), emit
+
+
+@intrinsic
+def with_lane(_: Any, vector: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.insert_element(arguments[0], arguments[2], arguments[1])
+
+    return vector(vector, types.intp, vector.dtype), emit
+
+
+def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """A scalar operand is cast to the vector's precision and broadcast."""
+    pairs = zip(arguments, signature.args, strict=True)
+    return [_broadcast(context, builder, *pair, signature.return_type) for pair in pairs]
+
+
+def _first_vector(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+
+
+def _llvm_function(name: str, *kinds: Any) -> Any:
+    vector = _first_vector(*kinds)
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        operands = _operands(context, builder, *call)
+        kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
+        full_name = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), operands)
+
+    return vector(*kinds), emit
+
+
+@intrinsic
+def nearest_integer(_: Any, vector: Any) -> Any:
+    return _llvm_function("rint", vector)
+
+
+@intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    return _llvm_function("sqrt", vector)
+
+
+@intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    return _llvm_function("maxnum", left, right)
 
 
 def _define_operator(function: Any, instruction: str) -> None:
-    """Lane-wise arithmetic. A scalar operand is cast to the vector's precision and broadcast."""
-
     @type_callable(function)
     def result_type(_: Any) -> Any:
-        return lambda left, right: next((kind for kind in (left, right) if isinstance(kind, Vector)), None)
+        return lambda left, right: _first_vector(left, right)
 
     @lower_builtin(function, Vector, Vector)
     @lower_builtin(function, Vector, types.Number)
     @lower_builtin(function, types.Number, Vector)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(arguments, signature.args, strict=True)
-        operands = [_broadcast(context, builder, *pair, signature.return_type) for pair in pairs]
+        operands = _operands(context, builder, signature, arguments)
         return getattr(builder, instruction)(*operands, flags=["contract"])
 
 
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

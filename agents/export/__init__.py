@@ -10,9 +10,9 @@ import numpy as np
 
 from srfgp.agents.models import SRFGP, Model
 from srfgp.agents.models.adaptation import TUNING
-from srfgp.agents.models.features import COSINE, SINE, TURN
 from srfgp.agents.models.posterior import MIN_RATIO, MIN_VARIANCE
 from srfgp.support.files import PathLike, atomic_path
+from srfgp.support.lanes import COSINE, SINE, TURN
 
 MAX_FEATURES = 2048  # each covariance is then 17 MB in memory, and 50 MB of source
 OUTPUTS = ("srfgp_model.hpp", "example.cpp", "CMakeLists.txt")

@@ -6,7 +6,6 @@ A feature vector is [cosines, sines, scaled inputs, 1], the last two only with l
 padded to whole SIMD vectors with features whose prior variance is zero.
 """
 
-import math
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -14,13 +13,10 @@ import numpy as np
 
 from srfgp.agents.models.tiles import TILE, add_scaled
 from srfgp.support.jit import formula, hot
-from srfgp.support.simd import aligned_zeros, load, nearest_integer, store, zeros
+from srfgp.support.lanes import cos_sin
+from srfgp.support.simd import aligned_zeros, load, store, zeros
 
 FREQUENCY_BLOCK = 32  # the widest vector of any machine, so that saved models open on all
-TURN = 2 * np.pi
-# Taylor coefficients in angle², highest first: exact to rounding within half a turn. libm does not vectorise.
-COSINE = np.array([(-1) ** n / math.factorial(2 * n) for n in reversed(range(14))])
-SINE = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(14))])
 
 
 class Basis(NamedTuple):
@@ -54,14 +50,9 @@ def write_features(basis: Basis, x: np.ndarray, features: np.ndarray) -> None:
         if len(features) > 2 * pairs:
             features[2 * pairs + i], features[2 * pairs + inputs] = scaled, 1.0
     for k in range(0, pairs, TILE):
-        turns = load(features, k, TILE) * (1 / TURN)
-        angle = (turns - nearest_integer(turns)) * TURN
-        cosine = sine = zeros(features, TILE)
-        for term in range(len(COSINE)):
-            cosine = cosine * (angle * angle) + COSINE[term]
-            sine = sine * (angle * angle) + SINE[term]
+        cosine, sine = cos_sin(load(features, k, TILE))
         store(features, k, cosine)
-        store(features, pairs + k, sine * angle)
+        store(features, pairs + k, sine)
 
 
 @hot

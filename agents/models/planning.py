@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.features import TURN, write_slope_weights
+from srfgp.agents.models.features import write_slope_weights
 from srfgp.agents.models.tiles import AREA, TILE, tile_index
 from srfgp.support.jit import formula, hot, kernel
+from srfgp.support.lanes import TURN
 from srfgp.support.simd import WIDE, element, load, nearest_integer, store, total, zeros
 
 ROWS = 4  # matrix rows that a product advances together

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from srfgp.agents.models.features import TURN, Basis
+from srfgp.agents.models.features import Basis
 from srfgp.agents.models.planning import ROWS, FourierKernel, round_covariance, write_means, write_uncertainty
 from srfgp.agents.models.posterior import OFFSET, Posterior
+from srfgp.support.lanes import TURN
 from srfgp.support.simd import WIDE, aligned_zeros
 
 _NO_JACOBIAN = np.empty((0, 0, 0))

@@ -1,0 +1,79 @@
+"""NumPy's ufuncs for the vectors of `simd`, so that a formula written for one number serves several at once.
+
+libm does not vectorise. These series have no branches, and are exact to about 1e-15 in float64.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from srfgp.support.jit import formula
+from srfgp.support.simd import Vector, larger, nearest_integer, square_root
+
+TURN = 2 * np.pi
+# Taylor coefficients in x², highest first. Their counts are even.
+COSINE = np.array([(-1) ** n / math.factorial(2 * n) for n in reversed(range(14))])  # within half a turn
+SINE = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(14))])
+SINH, COSH = np.abs(SINE[-8:]), np.abs(COSINE[-8:])  # within SATURATED / 64
+ARCTANGENT = np.array([(-1) ** n / (2 * n + 1) for n in reversed(range(20))])  # within 1/16 of a turn
+SATURATED = 20.0  # past this, tanh rounds to 1
+
+
+@formula
+def _series(coefficients: np.ndarray, square: Any) -> Any:
+    """Horner's rule on pairs of terms, which halves the wait for each result."""
+    value, fourth = coefficients[0] * square + coefficients[1], square * square
+    for term in range(2, len(coefficients), 2):
+        value = value * fourth + (coefficients[term] * square + coefficients[term + 1])
+    return value
+
+
+@formula
+def cos_sin(angle: Any) -> tuple[Any, Any]:
+    turns = angle * (1 / TURN)
+    angle = (turns - nearest_integer(turns)) * TURN
+    return _series(COSINE, angle * angle), _series(SINE, angle * angle) * angle
+
+
+def _arctan(x: Any) -> Any:
+    """Halve the angle of the point (1, x) twice."""
+    adjacent = 1.0 + square_root(1.0 + x * x)
+    tangent = x / (adjacent + square_root(adjacent * adjacent + x * x))
+    return 4.0 * tangent * _series(ARCTANGENT, tangent * tangent)
+
+
+def _tanh(x: Any) -> Any:
+    """From sinh and cosh of x / 64, doubled six times."""
+    x = larger(-larger(-x, -SATURATED), -SATURATED) * (1 / 64)
+    sinh, cosh = x * _series(SINH, x * x), _series(COSH, x * x)
+    for _ in range(6):
+        sinh, cosh = 2.0 * sinh * cosh, sinh * sinh + cosh * cosh
+    return sinh / cosh
+
+
+def _power(x: Any, exponent: int) -> Any:
+    """For whole exponents from 1 up."""
+    value = x
+    for _ in range(exponent - 1):
+        value = value * x
+    return value
+
+
+def _define(function: Callable[..., Any], lanewise: Callable[..., Any]) -> None:
+    @overload(function, jit_options={"forceinline": True, "error_model": "numpy"}, strict=False)
+    def select(*arguments: Any) -> Any:
+        return lanewise if any(isinstance(kind, Vector) for kind in arguments) else None
+
+
+_define(np.cos, lambda x: cos_sin(x)[0])
+_define(np.sin, lambda x: cos_sin(x)[1])
+_define(np.arctan, _arctan)
+_define(np.tanh, _tanh)
+_define(np.sqrt, lambda x: square_root(x))
+_define(np.fmax, lambda x, y: larger(x, y))
+_define(operator.neg, lambda x: -1.0 * x)
+_define(operator.pow, _power)

@@ -16,6 +16,7 @@ TUNING = {
     "first_cap": 1000.0,
     "first_travel": 1.3,
     "slip_taper": 0.0,
+    "careful_slip": 1.0,
     "near_margin": 0.22,
     "far_margin": 0.5,
 }

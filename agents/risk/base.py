@@ -66,17 +66,22 @@ class VariancePenalty(Risk):
         if self.weight is not None and not 0 <= self.weight < np.inf:
             raise ValueError(f"weight must be a number of at least 0, not {self.weight!r}")
 
+    def _weight(self, problem: Problem) -> float:
+        if self.weight is not None:
+            return float(self.weight)
+        return problem.task.risk_weight * (1.0 if problem.exploring else problem.task.careful_risk)
+
     def shape(self, problem: Problem, path: Trajectory) -> Shaping:
         stride, (stages, inputs) = problem.task.risk_stride, path.Z.shape
         points = path.Z[::stride].copy()
         deviation, gradient = problem.model.uncertainty_gradient(points)
-        weight = problem.task.risk_weight if self.weight is None else float(self.weight)
+        weight = self._weight(problem)
         offset, slope = np.empty(stages), np.empty((stages, inputs))
         _write_residual(weight, points, deviation, gradient, stride, offset, slope)
         return Shaping(offset, slope, problem.unshaped.margins)
 
     def judge(self, problem: Problem, reference: Plan) -> Judge:
-        weight = problem.task.risk_weight if self.weight is None else float(self.weight)
+        weight = self._weight(problem)
 
         def penalised(candidates: np.ndarray) -> Rollouts:
             rollouts = simulate(problem, reference, candidates)

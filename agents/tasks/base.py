@@ -63,6 +63,7 @@ class Task(ABC):
     high: np.ndarray
     horizon = 30  # steps, unless the planner names one
     risk_weight = 1.0  # `VariancePenalty`'s default, in units of the cost
+    careful_risk = 1.0  # times that, when the agent is not exploring
     risk_stride = 1  # stages that share one look at the model's uncertainty, where it changes slowly
     constrained = True  # False if its equations never have constraints
     worst_price = np.inf  # a plan that costs more counts as a failed solve

@@ -56,10 +56,11 @@ class Envelope(Learned):
         faded = min(tuning.harmless_loss * self.cornering / self.best_cornering, 1.0) ** tuning.loss_power
         return share * cornering, share * faded * braking, cap
 
-    def plan_limits(self) -> tuple[float, ...]:
+    def plan_limits(self, exploring: bool) -> tuple[float, ...]:
         """The last fields of `RacingEquations`."""
         tuning, caution, wariness = self.tuning, self.trust.caution, self.trust.wariness**2
         share = self.softness * (1 - tuning.caution_slip * caution) * (1 - tuning.wariness_slip * wariness)
+        share *= 1.0 if exploring else tuning.careful_slip
         most = TRAVEL[1] * (1 - tuning.wariness_travel * wariness)
         return (
             share * tuning.front_slip,

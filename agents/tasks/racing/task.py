@@ -52,6 +52,7 @@ class RacingTask(Task):
         ratio, rack = self.chassis.dt / PERIOD, min(sheet.max_steering_rate * root / STEERING_RATE, 1.0)
         self.horizon = max(round(self.tuning.look_ahead / self.chassis.dt), self.tuning.least_horizon)
         self.risk_weight, self.worst_price = ratio * self.tuning.risk_weight, self.tuning.worst_price
+        self.careful_risk = self.tuning.careful_risk
         self.risk_stride = math.ceil(self.tuning.risk_stride / ratio - 0.01)
         self._weights, self._substeps = self.tuning.weights.adapted(ratio, rack), (0,) * max(round(ratio), 1)
         if not speed_limits:
@@ -74,7 +75,7 @@ class RacingTask(Task):
         self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
     ) -> tuple[Any, np.ndarray]:
         start = np.array([*self.smoother.best(self._head(observation)), 0.0, 0.0])
-        road, limits = self.road(observation, start), self.envelope.plan_limits()
+        road, limits = self.road(observation, start), self.envelope.plan_limits(exploring)
         equations = eq.RacingEquations(road, self.chassis, self._weights, horizon, self._substeps, *limits)
         if self.datasheet.action_delay:  # plan from where the actions already sent will take the car
             for action in observation[self._pending].reshape(-1, 2):

@@ -59,6 +59,9 @@ class Tuning:
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
     slip_taper: float = 0.05  # share of those that the last stage keeps in reserve
+    # With `deterministic=True`. Past its data the model expects too much grip, and may get no correction.
+    careful_slip: float = 0.8  # share of the slip limits
+    careful_risk: float = 3.0  # times the risk weight
     # The speed profile
     line_margin: float = 0.65  # m that the racing line keeps from the edges
     cornering_share: float = 0.96  # of the grip

@@ -9,6 +9,7 @@ import gymnasium as gym
 from srfgp import baselines, envs
 from srfgp.agents import MPCAgent, models, planners, risk
 from srfgp.baselines.registry import find_agent, load_agent, make_agent
+from srfgp.envs.making import make_env
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # other envs' renderers would corrupt `--json`
 
@@ -51,10 +52,7 @@ class Setup:
             raise ValueError(f"{self.env} can be shown or recorded, but not both at once")
         if pictures and (self.render or self.video):
             options["render_mode"] = "human" if self.render else "rgb_array"
-        try:
-            env = gym.make(self.env, **options)
-        except (gym.error.Error, TypeError) as error:
-            raise ValueError(f"cannot make {self.env}: {str(error).split(' was raised from')[0]}") from error
+        env = make_env(self.env, **options)
         return baselines.SafetyFilter(env) if self.safety_filter else env
 
     def make_agent(self, env: gym.Env) -> Any:

@@ -41,10 +41,8 @@ class ILQR(Planner):
         if previous is None:
             best = self._solve(problem, problem.guess(), RESCUE)
         else:
-            best, alarm = (
-                self._solve(problem, previous),
-                previous.cost + self.restart * abs(previous.cost),
-            )
+            best = self._solve(problem, previous)
+            alarm = previous.cost + self.restart * abs(previous.cost)
             if best.cost > alarm:
                 guess = problem.guess()
                 for start in (Plan(previous.X, previous.U, guess.gains), guess):

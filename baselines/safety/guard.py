@@ -14,6 +14,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from srfgp.baselines.safety.value import CRAWL, Value, look_up
 from srfgp.envs.car import DT, GRAVITY, TYRE_SHAPE, Car, accelerations, creep_speed
 from srfgp.envs.datasheet import HEAD_SIZE, HEADING, OFFSET, STEERING, VX, VY, YAW_RATE
+from srfgp.envs.stepping import CAR_SIZE
 from srfgp.support.jit import formula, hot
 
 State = tuple[float, float, float, float, float, float, float]
@@ -32,7 +33,6 @@ YAW_ENVELOPE = 1.8  # times the yaw rate of a steady turn at the limit
 PEAK = math.tan(math.pi / 2 / TYRE_SHAPE)  # stiffness times slip, at a tyre's greatest force
 CHECK_EVERY, MAX_STEPS = 4, 400
 HALVINGS = 3  # of the way from the backup to the action asked for
-CAR_SIZE = len(Car._fields)
 
 
 class Scene(NamedTuple):
@@ -66,7 +66,7 @@ def guard(
     scene = Scene(car, settings[CAR_SIZE], edges, observation[HEAD_SIZE:], bearings, value)
     for k in range(segments):
         bearings[k + 1] = bearings[k] + scene.preview[k] * (edges[k + 1] - edges[k])
-    x = observation
+    x = observation  # float32, which adding 0.0 widens
     state = (
         x[VX] + 0.0,
         x[VY] + 0.0,
@@ -80,8 +80,7 @@ def guard(
         pending = scene.preview[3 * segments + 2 * k :]
         state = _step(scene, state, pending[0] * car.max_steering, pending[1], 2)
 
-    reach = car.max_steering_rate * DT
-    steering = _clip(_clip(steer, 1.0) * car.max_steering - state[STEERING], reach) + state[STEERING]
+    steering = _reachable(car, state[STEERING], _clip(steer, 1.0) * car.max_steering)
     if _is_safe(scene, state, steering, _clip(pedal, 1.0)):
         return steer, pedal, False
     safe_steering, safe_pedal = _backup(scene, state)
@@ -97,6 +96,11 @@ def guard(
 @formula
 def _clip(value: float, most: float) -> float:
     return min(max(value, -most), most)
+
+
+@formula
+def _reachable(car: Car, held: float, steering: float) -> float:
+    return _clip(held + _clip(steering - held, car.max_steering_rate * DT), car.max_steering)
 
 
 @formula
@@ -132,7 +136,7 @@ def _step(scene: Scene, state: State, steering: float, pedal: float, substeps: i
     """One control step by Euler's method, in enough substeps to be stable at low speed."""
     car = scene.car
     vx, vy, yaw_rate, held, offset, heading, distance = state
-    steering = _clip(held + _clip(steering - held, car.max_steering_rate * DT), car.max_steering)
+    steering = _reachable(car, held, steering)
     substeps = max(
         int(substeps / scene.root + 0.5), 1 + int(3 * creep_speed(car) / max(vx, creep_speed(car)))
     )
@@ -166,7 +170,7 @@ def _backup(scene: Scene, state: State) -> tuple[float, float]:
     wanted = _clip((wanted - CENTRING / root**2 * (offset - 0.5 * (left - right))) / grip, 1.0)
     slip = 0.4 * wanted + YAW_GAIN * (wanted - vx * yaw_rate / grip)
     steering = (vy + car.front_axle * yaw_rate) / speed + _clip(slip, SLIP_USED) * PEAK / car.front_stiffness
-    steering = _clip(held + _clip(steering - held, car.max_steering_rate * DT), car.max_steering)
+    steering = _reachable(car, held, steering)
     room = (1 - 0.5 * wanted * wanted) * min(max(2 * (1 - _rear_slip(car, state)), 0.0), 1.0)
     brake = min(room * 0.8 * grip * car.mass / car.max_brake, 1.0)
     return steering, -brake * min(max(0.5 * (vx / root - CRAWL), -0.2), 1.0)

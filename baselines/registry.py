@@ -45,6 +45,8 @@ def make_agent(name: str, env: gym.Env, seed: int = 0, **keywords: Any) -> Any:
     entry = find_agent(name)
     if entry.learns != "never":
         keywords["seed"] = seed
+    if name == "srfgp-generic" and env.has_wrapper_attr("datasheet"):  # gets what the baselines get
+        keywords.setdefault("task", _import("srfgp.agents.tasks:ViewTask")(env))
     return _import(entry.home)(env, **{**entry.keywords, **keywords})
 
 

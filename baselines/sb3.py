@@ -53,13 +53,13 @@ class SB3Agent:
         self.observation_shape, self.action_space = env.observation_space.shape, env.action_space
 
         options = dict(self.settings)
-        thin, scale_steering = options.pop("thin_preview", False), options.pop("scale_steering", False)
-        self._view = RacingView(env, thin, scale_steering) if thin or scale_steering else View(env)
-        self._envs = SB3VecEnv(env, options.pop("n_envs", 1), self._view)
+        self._view = RacingView(env) if options.pop("racing_view", False) else View(env)
+        self._envs = SB3VecEnv(env, options.pop("n_envs", 1), self._view, options.pop("crash_penalty", 0.0))
         self._scaling = VecNormalize(
             self._envs,
             norm_obs=options.pop("scale_observations", False),
             norm_reward=options.pop("scale_rewards", False),
+            clip_reward=options.pop("clip_reward", 10.0),
             gamma=options.get("gamma", 0.99),
         )
         if options.pop("decay_learning_rate", False):
@@ -95,7 +95,7 @@ class SB3Agent:
             raise ValueError("the observation holds NaN or infinity")
         inputs = self._view.inputs(rows)
         chosen, _ = self.model.predict(self._scaling.normalize_obs(inputs), deterministic=deterministic)
-        actions = self._view.actions(inputs, chosen)
+        actions = self._view.actions(rows, chosen)
         return actions[0] if single else actions, None
 
     def reset(self) -> None:

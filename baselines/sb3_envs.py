@@ -31,10 +31,11 @@ class SB3VecEnv(VecEnv):
     """SB3's view of `count` copies of `env`, which are made when training starts.
 
     Gymnasium resets a finished env on the next step; SB3 wants it done at once.
+    `crash_penalty` is taken off the reward of a step that terminates.
     """
 
-    def __init__(self, env: gym.Env, count: int, view: View) -> None:
-        self.env, self.view = env, view
+    def __init__(self, env: gym.Env, count: int, view: View, crash_penalty: float = 0.0) -> None:
+        self.env, self.view, self.crash_penalty = env, view, crash_penalty
         super().__init__(count, view.space, env.action_space)
 
     @cached_property
@@ -42,27 +43,23 @@ class SB3VecEnv(VecEnv):
         return copies(self.env, self.num_envs)
 
     def reset(self) -> np.ndarray:
-        observations, _ = self.envs.reset(seed=self._seeds[0])  # env i takes seed + i in both libraries
+        self._observations, _ = self.envs.reset(seed=self._seeds[0])  # env i takes seed + i in both libraries
         self._reset_seeds()
-        self._inputs = self.view.inputs(observations)
-        return self._inputs
+        return self.view.inputs(self._observations)
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._actions = self.view.actions(self._inputs, actions)
+        self._actions = self.view.actions(self._observations, actions)
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        observations, rewards, terminated, truncated, _ = self.envs.step(self._actions)
-        rows, rewards, done = (
-            self.view.inputs(observations),
-            rewards.astype(np.float32),
-            terminated | truncated,
-        )
+        self._observations, rewards, terminated, truncated, _ = self.envs.step(self._actions)
+        rows, done = self.view.inputs(self._observations), terminated | truncated
+        rewards = (rewards - self.crash_penalty * terminated).astype(np.float32)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if done.any():
             for i in np.flatnonzero(done):
                 infos[i] = {"terminal_observation": rows[i].copy(), "TimeLimit.truncated": not terminated[i]}
-            rows[done] = self.view.inputs(self.envs.reset(options={"reset_mask": done.copy()})[0][done])
-        self._inputs = rows
+            self._observations, _ = self.envs.reset(options={"reset_mask": done.copy()})
+            rows[done] = self.view.inputs(self._observations[done])
         return rows, rewards, done, infos
 
     def close(self) -> None:

@@ -1,8 +1,8 @@
 """The model-free baselines' settings. It imports no torch.
 
 Keys are SB3's constructor arguments, with `activation_fn` as a name, and these of ours: `n_envs`,
-`thin_preview`, `scale_steering`, `scale_observations`, `scale_rewards` and `decay_learning_rate`
-(linearly, to zero).
+`racing_view`, `crash_penalty` (in training only, on top of the env's), `scale_observations`,
+`scale_rewards`, `clip_reward` (after scaling) and `decay_learning_rate` (linearly, to zero).
 """
 
 import copy
@@ -12,59 +12,57 @@ import gymnasium as gym
 
 ARCHIVE_KIND = "model-free agent"
 
-_ON_POLICY = {
+# A short discount learns pace best, but then a crash costs far less than the episode that it ends.
+_RACING = {"racing_view": True, "scale_observations": True, "gamma": 0.98}
+_ON_POLICY = _RACING | {
     "n_envs": 50,
-    "thin_preview": True,
-    "scale_observations": True,
-    "scale_rewards": True,
-    "gamma": 0.99,
+    "n_steps": 100,
+    "batch_size": 500,
     "gae_lambda": 0.95,
+    "crash_penalty": 800.0,
+    "scale_rewards": True,
+    "clip_reward": 100.0,
+}
+_NETWORKS = {
+    "activation_fn": "SiLU",
+    "net_arch": {"pi": [64, 64], "vf": [128, 128]},
+    "optimizer_kwargs": {"fused": True, "eps": 1e-5},
 }
 RACING: dict[str, dict[str, Any]] = {
     "ppo": _ON_POLICY
     | {
-        "n_steps": 100,
-        "batch_size": 500,
         "n_epochs": 5,
+        "ent_coef": 0.01,
         "learning_rate": 1e-3,
         "decay_learning_rate": True,
-        "policy_kwargs": {
-            "net_arch": [64, 64],
-            "log_std_init": -1.0,
-            "optimizer_kwargs": {"fused": True, "eps": 1e-5},
-        },
+        "policy_kwargs": _NETWORKS | {"log_std_init": -1.0},
     },
     "trpo": _ON_POLICY
     | {
-        "n_steps": 100,
-        "batch_size": 500,
         "n_critic_updates": 5,
         "cg_max_steps": 10,
         "target_kl": 0.01,
         "sub_sampling_factor": 1,
-        "policy_kwargs": {
-            "activation_fn": "ReLU",
-            "net_arch": [64, 64],
-            "log_std_init": -1.0,
-            "optimizer_kwargs": {"fused": True, "eps": 1e-5},
-        },
+        "policy_kwargs": _NETWORKS | {"log_std_init": -0.7},
     },
-    "sac": {
+    "sac": _RACING
+    | {
         "n_envs": 20,
-        "thin_preview": True,
-        "scale_observations": True,
-        "scale_rewards": False,
-        "gamma": 0.98,
+        "crash_penalty": 50.0,
         "n_steps": 3,
         "learning_starts": 2000,
         "gradient_steps": 2,
         "batch_size": 256,
         "tau": 0.02,
-        "learning_rate": 2e-3,
+        "learning_rate": 3e-3,
         "decay_learning_rate": True,
         "ent_coef": "auto_0.2",
         "buffer_size": 300_000,
-        "policy_kwargs": {"net_arch": [64, 64], "optimizer_kwargs": {"fused": True}},
+        "policy_kwargs": {
+            "activation_fn": "SiLU",
+            "net_arch": {"pi": [64, 64], "qf": [128, 128]},
+            "optimizer_kwargs": {"fused": True},
+        },
     },
 }
 
@@ -92,7 +90,7 @@ def origin(env: gym.Env) -> str:
 
 def _table(env: gym.Env) -> tuple[dict[str, dict[str, Any]], str]:
     if env.has_wrapper_attr("datasheet"):
-        return RACING, "the preview thinned by the datasheet; settings tuned on RandomTrack-v0"
+        return RACING, "a driver's view made from the datasheet, and settings tuned on RandomTrack-v0"
     if env.spec is not None and env.spec.id == "Pendulum-v1":
         return PENDULUM, "rl-baselines3-zoo's settings for Pendulum-v1"
     return UNTUNED, "SB3's default settings, not tuned for this env"

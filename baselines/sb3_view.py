@@ -1,15 +1,19 @@
 """What a model-free agent's network sees, and what its outputs mean."""
 
+import math
+
 import gymnasium as gym
 import numpy as np
 
-from srfgp.envs.datasheet import HEAD_SIZE, HEADING, OFFSET, STEERING, VX, VY, YAW_RATE
+from srfgp.agents.tasks.view import DriverView
+from srfgp.envs.datasheet import HEAD_SIZE, HEADING, OFFSET, STEERING, VX, VY
 from srfgp.support.jit import compiled
 
-# s ahead at the present speed. A corner then looks alike at any speed, which a network need not learn.
-PREVIEW_TIMES = np.array([0.0, 0.25, 0.5, 0.8, 1.2, 1.6, 2.1, 2.7, 3.5, 4.5])
-SLOW = 0.12  # of top speed: below it the preview shrinks no further, and all the steering is in reach
-CAR_INPUTS = 9
+TURN_MEMORY = 30.0  # m of road that decide which way it mostly turns
+PEDAL_GAIN, PEDAL_BIAS = 1.4, 0.2  # so that exploring reaches the floor, and an untrained car moves
+AIM_TIMES = np.array([0.4, 0.7, 1.0, 1.4, 2.0])  # s ahead
+AIM_SCALE = 20.0  # m/s², past which the cornering that an aim needs is squashed
+FAR_TIME = 0.5  # s ahead, from which a corner is one to brake for
 
 
 class View:
@@ -21,72 +25,96 @@ class View:
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         return np.array(observations)
 
-    def actions(self, inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def actions(self, observations: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
 
 class RacingView(View):
-    """Help for a driver, from the observation and the datasheet alone.
+    """A `DriverView`, with both axles' slip and the accelerations that the road ahead asks for.
 
-    `thin_preview` gives the car's state, its room on each side, and for each of a few spans of time ahead
-    the road's turn and its tightest curvature. `scale_steering` narrows the steering as speed rises, so that
-    exploring it does not spin a fast car.
+    It is mirrored so that the road always turns left, which halves what there is to learn.
     """
 
-    def __init__(self, env: gym.Env, thin_preview: bool, scale_steering: bool) -> None:
-        self.thin_preview, self.scale_steering = thin_preview, scale_steering
-        sheet = env.get_wrapper_attr("datasheet")
-        self._edges, self._slow = np.array(sheet.preview_edges), SLOW * sheet.top_speed
-        self._after_preview = sheet.right_width.stop  # pending actions and obstacles pass unchanged
-        self.space = gym.spaces.Box(
-            -np.inf, np.inf, self.inputs(np.zeros((1, sheet.observation_size)))[0].shape
-        )
+    def __init__(self, env: gym.Env) -> None:
+        self._driver = driver = DriverView(env)
+        sheet, edges = driver.sheet, driver.edges
+        self._turn_weights = np.diff(edges) * np.exp(-edges[:-1] / TURN_MEMORY)
+        self._mirror_order = order = np.arange(sheet.observation_size)
+        order[sheet.left_width.start : sheet.right_width.stop] = np.r_[sheet.right_width, sheet.left_width]
+        self._mirror_signs = signs = np.ones(sheet.observation_size, np.float32)
+        signs[VY : sheet.curvature.stop] = signs[sheet.pending_actions][::2] = signs[sheet.obstacles][
+            1::2
+        ] = -1
+        self.space = gym.spaces.Box(-np.inf, np.inf, self.inputs(np.zeros((1, len(order))))[0].shape)
+
+    def _turns_right(self, observations: np.ndarray) -> np.ndarray:
+        return observations[:, self._driver.sheet.curvature] @ self._turn_weights < 0
 
     def inputs(self, observations: np.ndarray) -> np.ndarray:
-        observations = np.array(observations, np.float32)
-        if not self.thin_preview:
-            return observations
-        return np.hstack(
-            [_thin(observations, self._edges, self._slow), observations[:, self._after_preview :]]
-        )
+        driver, seen = self._driver, np.array(observations, np.float32)
+        right = self._turns_right(seen)
+        seen[right] = seen[right][:, self._mirror_order] * self._mirror_signs
+        front_slip = seen[:, STEERING] - driver.course(seen, driver.sheet.front_axle)
+        rear_slip = -driver.course(seen, -driver.sheet.rear_axle)
+        demands = _demands(seen, driver.edges, driver.slow)
+        return np.column_stack([driver.inputs(seen), front_slip, rear_slip, demands])
 
-    def actions(self, inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        actions = outputs.copy()
-        if self.scale_steering:
-            actions[:, 0] *= self._slow / np.maximum(inputs[:, VX], self._slow)
-        return actions
+    def actions(self, observations: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        steering = np.where(self._turns_right(observations), -outputs[:, 0], outputs[:, 0])
+        pedal = PEDAL_GAIN * outputs[:, 1] + PEDAL_BIAS
+        return self._driver.actions(observations, np.column_stack([steering, pedal]))
 
 
 @compiled()
-def _thin(observations: np.ndarray, edges: np.ndarray, slow: float) -> np.ndarray:
-    segments, spans = len(edges) - 1, len(PREVIEW_TIMES) - 1
-    rows = np.empty((len(observations), CAR_INPUTS + 2 * spans), np.float32)
+def _demands(observations: np.ndarray, edges: np.ndarray, slow: float) -> np.ndarray:
+    rows = np.zeros((len(observations), 3 + 3 * len(AIM_TIMES)), np.float32)
     for i in range(len(observations)):
-        seen = observations[i].astype(np.float64)
-        speed = max(seen[VX], slow)
-        slip = seen[VY] / speed
-        rows[i, :CAR_INPUTS] = (
-            seen[VX],
-            slip,
-            seen[YAW_RATE],
-            seen[YAW_RATE] * speed,
-            seen[STEERING],
-            seen[HEADING],
-            (seen[HEADING] + slip) * speed,
-            seen[HEAD_SIZE + segments] - seen[OFFSET],
-            seen[HEAD_SIZE + 2 * segments] + seen[OFFSET],
-        )
-        k = 0
-        for span in range(spans):
-            near, far = speed * PREVIEW_TIMES[span], speed * PREVIEW_TIMES[span + 1]
-            turn = tightest = 0.0
-            while k < segments:
-                curvature = seen[HEAD_SIZE + k]
-                turn += curvature * (min(far, edges[k + 1]) - max(near, edges[k]))
-                tightest = max(tightest, abs(curvature))
-                if edges[k + 1] > far:
-                    break
-                k += 1
-            rows[i, CAR_INPUTS + span] = turn
-            rows[i, CAR_INPUTS + spans + span] = speed * np.sqrt(tightest)
+        speed = max(observations[i, VX], slow)
+        _write_grip_needed(observations[i], edges, speed, rows[i, :3])
+        _write_aims(observations[i], edges, speed, rows[i, 3:].reshape(3, -1))
     return rows
+
+
+@compiled()
+def _write_grip_needed(seen: np.ndarray, edges: np.ndarray, speed: float, needed: np.ndarray) -> None:
+    """The root of the grip that lets the car slow down for every corner ahead.
+
+    It is found for brakes half as strong as the cornering, as strong, and that for far corners, smoothed.
+    """
+    curvature = seen[HEAD_SIZE : HEAD_SIZE + len(edges) - 1]
+    for k in range(len(curvature)):
+        bend = abs(curvature[k])
+        needed[0] = max(needed[0], bend / (1 + edges[k] * bend))
+        needed[1] = max(needed[1], bend / (1 + 2 * edges[k] * bend))
+        if edges[k] > FAR_TIME * speed and k + 1 < len(curvature):
+            bend = abs(curvature[k - 1] + curvature[k] + curvature[k + 1]) / 3
+            needed[2] = max(needed[2], bend / (1 + 2 * edges[k] * bend))
+    needed[:] = speed * np.sqrt(needed)
+
+
+@compiled()
+def _write_aims(seen: np.ndarray, edges: np.ndarray, speed: float, aims: np.ndarray) -> None:
+    """By each of `AIM_TIMES`, the steady cornering that grazes each edge, and that meets the centre line."""
+    segments, aim = len(edges) - 1, 0
+    x, y, bearing = 0.0, -float(seen[OFFSET]), 0.0  # of the centre line, from the car and along the road
+    course = seen[HEADING] + seen[VY] / speed
+    cos, sin = math.cos(course), math.sin(course)
+    most, least = np.inf, -np.inf
+
+    def cornering(x: float, y: float) -> float:
+        return 2 * speed**2 * (y * cos - x * sin) / (x * x + y * y + 1e-3)
+
+    for k in range(segments):
+        length = edges[k + 1] - edges[k]
+        turn = seen[HEAD_SIZE + k] * length
+        x, y = x + length * math.cos(bearing + turn / 2), y + length * math.sin(bearing + turn / 2)
+        bearing += turn
+        left, right = seen[HEAD_SIZE + segments + k], seen[HEAD_SIZE + 2 * segments + k]
+        most = min(most, cornering(x - left * math.sin(bearing), y + left * math.cos(bearing)))
+        least = max(least, cornering(x + right * math.sin(bearing), y - right * math.cos(bearing)))
+        while edges[k + 1] >= AIM_TIMES[aim] * speed:
+            for row, value in enumerate((most, least, cornering(x, y))):
+                aims[row, aim] = math.tanh(value / AIM_SCALE)
+            aim += 1
+            if aim == len(AIM_TIMES):
+                return

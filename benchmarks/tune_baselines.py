@@ -16,7 +16,7 @@ from srfgp.baselines.comparison.plan import env_maker
 from srfgp.baselines.sb3_settings import default_settings
 
 TABLE = Path(__file__).parent / "results" / "tuning.csv"
-EPISODES = 40
+EPISODES = 120
 
 
 def trial(algorithm: str, steps: int, changes: dict, seed: int) -> dict:
@@ -37,7 +37,8 @@ def trial(algorithm: str, steps: int, changes: dict, seed: int) -> dict:
         "return_at_quarter": round(quarter["return"]),
         "return_at_half": round(half["return"]),
         "return": round(end["return"]),
-        f"crashes_in_{EPISODES}": end["evaluation_crashes"],
+        "episodes": EPISODES,
+        "crashes": end["evaluation_crashes"],
         "cpu_seconds": round(end["cpu_seconds"]),
         "settings": json.dumps(settings, sort_keys=True),
     }

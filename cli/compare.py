@@ -27,7 +27,7 @@ def _per_agent(ctx: click.Context, parameter: click.Parameter, text: str | None)
     "--agents",
     metavar="NAME,...",
     help="From srfgp, srfgp-generic, pets, oracle, classical, ppo, sac and trpo. "
-    "[default: srfgp,ppo,sac,trpo]",
+    "[default: srfgp,ppo,sac,trpo, and on a track srfgp-generic]",
 )
 @click.option("--seeds", default=3, type=click.IntRange(min=1), help="Runs of each agent.")
 @click.option("--first-seed", default=0, help="The lowest of those seeds.")

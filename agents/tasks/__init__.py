@@ -3,10 +3,10 @@
 from typing import Any
 
 from srfgp.agents.tasks.base import Equations, Task, Transition
-from srfgp.agents.tasks.generic import GenericTask
+from srfgp.agents.tasks.generic import GenericTask, ViewTask
 from srfgp.agents.tasks.racing import RacingTask
 
-__all__ = ["Equations", "GenericTask", "RacingTask", "Task", "Transition", "make_task"]
+__all__ = ["Equations", "GenericTask", "RacingTask", "Task", "Transition", "ViewTask", "make_task"]
 
 
 def make_task(env: Any, task: Task | str | None, reward: Any, terminated: Any) -> Task:

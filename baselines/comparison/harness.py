@@ -21,6 +21,10 @@ from srfgp.support.files import PathLike
 FIRST_EVALUATION_SEED = 1_000  # the agents' settings were tuned on lower ones
 
 _GENERIC = "Observations and rewards alone. It learns dynamics, reward and termination."
+_VIEW = (
+    "Observations and rewards, with the baselines' thinned preview and steering. "
+    "It learns dynamics, reward and termination."
+)
 _RACING = (
     "Observations and the datasheet, with known kinematics and a shaped racing cost. It learns the forces."
 )
@@ -89,7 +93,7 @@ def compare(
     with arena.make_env() as example:
         racing = example.has_wrapper_attr("datasheet")
         if agents is None:
-            agents = ["srfgp", "ppo", "sac", "trpo"]
+            agents = ["srfgp", *["srfgp-generic"] * racing, "ppo", "sac", "trpo"]
         contenders = plan.contenders(agents, example, steps, checkpoints)
         settings = {contender.name: _settings(contender, example) for contender in contenders}
         name = describe(env) if callable(env) else example.spec.id  # type: ignore[union-attr]
@@ -106,9 +110,8 @@ def compare(
 
 def _settings(contender: Contender, env: gym.Env) -> dict[str, Any]:
     if contender.learns == "online":
-        given = (
-            _RACING if env.has_wrapper_attr("datasheet") and contender.agent != "srfgp-generic" else _GENERIC
-        )
+        on_track = _VIEW if contender.agent == "srfgp-generic" else _RACING
+        given = on_track if env.has_wrapper_attr("datasheet") else _GENERIC
     elif contender.learns == "model-free":
         given = f"Observations and rewards, with {sb3_settings.origin(env)}."
     else:

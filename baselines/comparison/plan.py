@@ -8,23 +8,24 @@ from typing import Any
 
 import gymnasium as gym
 
-import srfgp.envs  # noqa: F401  (registers RandomTrack-v0)
 from srfgp.baselines.comparison.job import Contender, Factory
 from srfgp.baselines.registry import find_agent
 from srfgp.baselines.sb3_settings import default_settings
+from srfgp.envs.making import make_env
 from srfgp.support.imports import require
 
 Agents = str | Sequence[str | tuple[str, Factory]] | Mapping[str, str | Factory]
 PerAgent = int | Mapping[str, int] | None
 
 # Default budgets in env steps, sized so that the default comparison takes about five minutes on two cores.
-RACING_STEPS = {"ppo": 800_000, "trpo": 800_000, "sac": 100_000}
+RACING_STEPS = {"ppo": 1_000_000, "trpo": 500_000, "sac": 60_000, "srfgp-generic": 1_000}
 OTHER_STEPS = {"ppo": 100_000, "trpo": 100_000, "sac": 10_000}
 ONLINE_STEPS = 2_000
 FACTORY_STEPS = 10_000
 
 CHECKPOINTS = 7
 MODEL_FREE_CHECKPOINTS = 14  # scoring a network is cheap
+RACING_CHECKPOINTS = {"srfgp": 5, "srfgp-generic": 2, "pets": 3}  # scoring a planner is not
 WIDEST_GAP = 2.5  # ratio between neighbouring checkpoints
 WIDEST_SPAN = 200  # ratio between the last checkpoint and the first
 MOST = {"seeds": 10_000, "episodes": 10_000, "checkpoints": 1_000, "jobs": 1_024, "steps": 10**12}
@@ -51,15 +52,12 @@ def env_maker(env: Any, options: Mapping[str, Any]) -> partial[gym.Env]:
     """A function that makes the env in any process, with no registration and no track file there."""
     if isinstance(env, gym.Env):
         raise ValueError("every run makes its own env: pass an id, or a function that returns a new env")
-    try:
-        with env(**options) if callable(env) else gym.make(env, **options) as made:
-            if made.has_wrapper_attr("datasheet") and options.get("track") is not None:
-                options = {**options, "track": made.get_wrapper_attr("track")}
-            if callable(env):
-                return partial(env, **options)
-            return partial(gym.make, gym.spec(made.spec.id), **options)  # type: ignore[union-attr]
-    except (gym.error.Error, TypeError) as error:
-        raise ValueError(f"cannot make the env {env!r}: {str(error).split(' was raised from')[0]}") from error
+    with make_env(env, **options) as made:
+        if made.has_wrapper_attr("datasheet") and options.get("track") is not None:
+            options = {**options, "track": made.get_wrapper_attr("track")}
+        if callable(env):
+            return partial(env, **options)
+        return partial(gym.make, gym.spec(made.spec.id), **options)  # type: ignore[union-attr]
 
 
 def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAgent) -> list[Contender]:
@@ -74,6 +72,8 @@ def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAg
         budget, points, keywords = ONLINE_STEPS if learns else FACTORY_STEPS, CHECKPOINTS, {}
         if learns == "never" and not racing:
             raise ValueError(f"{agent} reads the true car, so it drives only RandomTrack-v0")
+        if learns == "online" and racing:
+            budget, points = RACING_STEPS.get(str(agent), budget), RACING_CHECKPOINTS[str(agent)]
         if learns == "model-free":
             require("sb3_contrib", "torch")
             budget, points = (RACING_STEPS if racing else OTHER_STEPS)[str(agent)], MODEL_FREE_CHECKPOINTS

@@ -16,6 +16,7 @@ from srfgp.agents.planners import CEM, Collocation
 from srfgp.agents.risk import ChanceConstraint
 from srfgp.agents.tasks.racing import line, road
 from srfgp.baselines import OracleAgent, optimal_lap
+from srfgp.baselines.registry import load_agent, make_agent
 from srfgp.cli import main
 from srfgp.envs import Conditions, Scenario, Track
 
@@ -45,6 +46,37 @@ def test_from_no_data_lap_two_is_near_the_oracles_and_the_limit():
     agent, (first, second) = trained()
     oracle, limit = laps(OracleAgent(make()), 2)[1], optimal_lap(agent.env.unwrapped.track).time
     assert limit < oracle < 1.05 * limit and first < 1.35 * oracle and second < 1.025 * oracle
+
+
+def test_without_exploring_it_slips_less_at_the_same_pace_and_the_oracle_is_unmoved():
+    def drive(agent, deterministic):
+        env, slips = make(), []
+        (observation, _), player = env.reset(seed=SEED), agent.clone(env)
+        player.reset()
+        for _ in range(700):
+            action, _ = player.predict(observation, deterministic=deterministic)
+            observation, _, crashed, _, info = env.step(action)
+            slips.append(abs(1.4 * observation[2] - observation[1]) / observation[0])
+            assert not crashed
+        return max(slips), info["progress"]
+
+    (careful_slip, careful), (slip, bold) = (drive(trained()[0], mode) for mode in (True, False))
+    assert careful_slip < slip and careful > 0.985 * bold
+    assert drive(OracleAgent(make()), True) == drive(OracleAgent(make()), False)
+
+
+def test_the_generic_task_learns_through_the_baselines_view_and_saves(tmp_path):
+    agent = make_agent("srfgp-generic", make()).learn(30)
+    agent.env.reset(seed=1)
+    view, observation = agent.task.view, agent.env.step([0.3, 1.0])[0]
+    action = agent.predict(observation)[0]
+    assert agent.model.output_dim == view.inputs(observation[None]).size < 30
+    np.testing.assert_allclose(
+        view.outputs(observation[None], action[None])[0], agent.plans[0].U[0], atol=1e-5
+    )
+    agent.save(tmp_path / "agent.npz")
+    twin = load_agent(tmp_path / "agent.npz", make())
+    np.testing.assert_array_equal(twin.predict(observation)[0], agent.predict(observation)[0])
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,14 @@ pytest.importorskip("sb3_contrib")
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import srfgp.envs  # noqa: F401
+from srfgp.agents.tasks.view import CAR_INPUTS, PREVIEW_TIMES, DriverView
 from srfgp.baselines import SB3Agent, compare, load_agent
 from srfgp.baselines.comparison import figures
 from srfgp.baselines.comparison.scoring import score_in_turn, score_together
 from srfgp.baselines.sb3_envs import SB3VecEnv, copies
 from srfgp.baselines.sb3_settings import default_settings
-from srfgp.baselines.sb3_view import CAR_INPUTS, PREVIEW_TIMES, RacingView, View
+from srfgp.baselines.sb3_view import AIM_SCALE, AIM_TIMES, RacingView, View
+from srfgp.envs import Track
 
 SHORT = {
     "ppo": {"n_envs": 4, "n_steps": 16, "batch_size": 32},
@@ -69,8 +71,60 @@ def test_thinned_turns_integrate_the_preview():
     observation[0] = 30.0
     heading = np.r_[0, np.cumsum(observation[sheet.curvature] * np.diff(sheet.preview_edges))]
     expected = np.diff(np.interp(30 * PREVIEW_TIMES, sheet.preview_edges, heading))
-    turns = RacingView(env, True, True).inputs(observation[None])[0, CAR_INPUTS:][: len(expected)]
+    turns = DriverView(env).inputs(observation[None])[0, CAR_INPUTS:][: len(expected)]
     np.testing.assert_allclose(turns, expected, atol=1e-5)
+
+
+def test_the_view_of_a_circle_has_its_closed_form():
+    env, speed, radius, width = gym.make("RandomTrack-v0"), 20.0, 50.0, 5.0
+    sheet = env.get_wrapper_attr("datasheet")
+    observation = np.zeros(sheet.observation_size)
+    observation[0], observation[sheet.curvature] = speed, 1 / radius
+    observation[sheet.left_width] = observation[sheet.right_width] = width
+    rest, aims = np.split(RacingView(env).inputs(observation[None])[0], [-3 * len(AIM_TIMES)])
+    grip, (left, right, centre) = rest[-3], AIM_SCALE * np.arctanh(aims.reshape(3, -1))
+    assert grip**2 == pytest.approx(speed**2 / radius, rel=1e-5)
+    np.testing.assert_allclose(centre, speed**2 / radius, rtol=1e-3)
+    assert (right < centre).all() and (centre < left).all() and (np.diff(left) <= 0).all()
+
+
+def test_a_mirrored_track_looks_the_same_and_gets_mirrored_steering():
+    track = Track.random(4)
+    line = np.linspace(0, track.length, 600, endpoint=False)
+    points, (left, right) = track.points(line), track.widths(line)
+    seen, actions = [], []
+    for side, widths in ((1, {"left": left, "right": right}), (-1, {"left": right, "right": left})):
+        env = gym.make("RandomTrack-v0", track=Track(points * [1, side], **widths), action_delay=2)
+        view, start = (
+            RacingView(env),
+            {"distance": 100.0, "offset": side, "heading": 0.05 * side, "speed": 20},
+        )
+        env.reset(seed=0, options=start)
+        for _ in range(5):
+            observations = env.step([0.1 * side, 0.5])[0][None]
+        seen.append(view.inputs(observations))
+        actions.append(view.actions(observations, np.array([[0.3, -0.2]])) * [side, 1])
+    np.testing.assert_allclose(*seen, atol=1e-3)
+    np.testing.assert_allclose(*actions, atol=1e-5)
+
+
+def test_the_crash_penalty_is_added_to_terminations_alone():
+    env = gym.make("RandomTrack-v0", max_episode_steps=40)
+    plain, strict = (SB3VecEnv(env, 2, View(env), penalty) for penalty in (0.0, 100.0))
+    extra, crashed = [], []
+    for envs in (plain, strict):
+        envs.seed(0)
+        envs.reset()
+    for _ in range(100):
+        (_, usual, done, infos), (_, rewards, _, _) = (
+            envs.step(np.float32([[1, 1], [0, -1]])) for envs in (plain, strict)
+        )
+        extra.append(usual - rewards)
+        crashed.append(
+            [over and not info["TimeLimit.truncated"] for over, info in zip(done, infos, strict=True)]
+        )
+    assert np.any(crashed)
+    np.testing.assert_allclose(extra, 100.0 * np.array(crashed), atol=1e-4)
 
 
 def test_saved_baselines_act_alike_in_a_new_process(tmp_path):

@@ -1,0 +1,44 @@
+"""The generic task on a track, given what the model-free baselines are given."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from srfgp.agents.models import Model
+from srfgp.agents.tasks.base import Transition
+from srfgp.agents.tasks.generic.task import GenericTask
+from srfgp.agents.tasks.view import DriverView
+
+
+class ViewTask(GenericTask):
+    """It learns how a `DriverView` changes, the reward and where episodes end. It knows no kinematics."""
+
+    def __init__(self, env: Any) -> None:
+        self.view = DriverView(env)
+        size = len(self._seen(np.zeros(self.view.sheet.observation_size)))
+        space = Box(-np.inf, np.inf, (size,))
+        super().__init__(SimpleNamespace(observation_space=space, action_space=env.action_space))
+
+    def _seen(self, observation: np.ndarray) -> np.ndarray:
+        return self.view.inputs(observation[None])[0].astype(np.float64)
+
+    def _viewed(self, transition: Transition) -> Transition:
+        before, action, reward, after, terminated = transition
+        output = self.view.outputs(before[None], action[None])[0]
+        return Transition(self._seen(before), output, reward, self._seen(after), terminated)
+
+    def pose(
+        self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
+    ) -> tuple[Any, np.ndarray]:
+        return super().pose(self._seen(observation), model, horizon, exploring)
+
+    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
+        return super().sample(self._viewed(transition))
+
+    def learn(self, transition: Transition) -> None:
+        super().learn(self._viewed(transition))
+
+    def action(self, start: np.ndarray, control: np.ndarray) -> Any:
+        return self.view.actions(self.view.velocities(start[None]), control[None])[0]

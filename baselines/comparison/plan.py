@@ -55,9 +55,9 @@ def env_maker(env: Any, options: Mapping[str, Any]) -> partial[gym.Env]:
     with make_env(env, **options) as made:
         if made.has_wrapper_attr("datasheet") and options.get("track") is not None:
             options = {**options, "track": made.get_wrapper_attr("track")}
-        if callable(env):
-            return partial(env, **options)
-        return partial(gym.make, gym.spec(made.spec.id), **options)  # type: ignore[union-attr]
+    if callable(env):
+        return partial(env, **options)
+    return partial(gym.make, gym.spec(made.spec.id), **options)  # type: ignore[union-attr]
 
 
 def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAgent) -> list[Contender]:

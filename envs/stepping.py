@@ -11,7 +11,7 @@ from srfgp.envs.car import DT, Car, advance
 from srfgp.envs.conditions import Conditions, Scenario, car_under, conditions_at
 from srfgp.envs.geometry import cell_at, hermite, linear, preview, project
 from srfgp.support import lanes  # noqa: F401  (lets `advance` take vectors)
-from srfgp.support.jit import compiled, formula
+from srfgp.support.jit import direct, formula
 from srfgp.support.simd import lane, with_lane, zeros
 
 # A car's row. The first six are the state of `advance`. Pending actions follow, then parked cars.
@@ -41,7 +41,7 @@ def pack_settings(car: Car, scenario: Scenario, sheet: datasheet.Datasheet) -> n
     return np.array([*car, *scenario.peak, *scenario[1:], sheet.action_delay, *sheet.preview_edges])
 
 
-@compiled(_nrt=False, nogil=True)
+@direct(_nrt=False, nogil=True)
 def step_cars(
     phases: int,
     settings: np.ndarray,

@@ -53,6 +53,11 @@ def compiled(**options: Any) -> Callable[[F], F]:
     return decorate
 
 
+def direct(**options: Any) -> Callable[[F], F]:
+    """`compiled` for a function of arrays and numbers alone. It saves the 0.4 µs of choosing a variant."""
+    return lambda function: cast(F, _specialise(function, (), {"error_model": "numpy", **options}))
+
+
 def hot(function: F) -> F:
     """`compiled` for inner loops that allocate nothing: fast arithmetic and no reference counting."""
     return compiled(fastmath=FAST, _nrt=False)(function)

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from srfgp.baselines.comparison.summary import Standing, Target
-from srfgp.baselines.comparison.tables import NOT_REACHED, number
+from srfgp.baselines.comparison.tables import lower_bound, number
 from srfgp.baselines.registry import AGENTS
 from srfgp.support.files import atomic_path
 
@@ -83,7 +83,7 @@ class Panels:
                 axes.plot([steps.low, min(steps.high, budget)], [row, row], color=colour)
                 at, marker, label = steps.value, "o", number(steps.value)
             else:
-                at, marker, label = budget, ">", f"{NOT_REACHED} in {number(budget)}"
+                at, marker, label = standing.at_least["steps"], ">", lower_bound(standing, "steps")
             axes.plot(at, row, marker, color=colour, fillstyle="full" if marker == "o" else "none")
             _label(axes, f"{label}\n{standing.reached} of {standing.seeds} seeds", at, row)
         _rows(axes, learners)

@@ -18,14 +18,14 @@ Agents = str | Sequence[str | tuple[str, Factory]] | Mapping[str, str | Factory]
 PerAgent = int | Mapping[str, int] | None
 
 # Default budgets in env steps, sized so that the default comparison takes about five minutes on two cores.
-RACING_STEPS = {"ppo": 1_000_000, "trpo": 500_000, "sac": 60_000, "srfgp-generic": 1_000}
+RACING_STEPS = {"ppo": 2_000_000, "trpo": 500_000, "sac": 60_000, "srfgp-generic": 1_000}
 OTHER_STEPS = {"ppo": 100_000, "trpo": 100_000, "sac": 10_000}
 ONLINE_STEPS = 2_000
 FACTORY_STEPS = 10_000
 
 CHECKPOINTS = 7
 MODEL_FREE_CHECKPOINTS = 14  # scoring a network is cheap
-RACING_CHECKPOINTS = {"srfgp": 5, "srfgp-generic": 2, "pets": 3}  # scoring a planner is not
+RACING_CHECKPOINTS = {"srfgp-generic": 2, "pets": 3}  # scoring a sampling planner is not
 WIDEST_GAP = 2.5  # ratio between neighbouring checkpoints
 WIDEST_SPAN = 200  # ratio between the last checkpoint and the first
 MOST = {"seeds": 10_000, "episodes": 10_000, "checkpoints": 1_000, "jobs": 1_024, "steps": 10**12}
@@ -73,7 +73,7 @@ def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAg
         if learns == "never" and not racing:
             raise ValueError(f"{agent} reads the true car, so it drives only RandomTrack-v0")
         if learns == "online" and racing:
-            budget, points = RACING_STEPS.get(str(agent), budget), RACING_CHECKPOINTS[str(agent)]
+            budget, points = RACING_STEPS.get(str(agent), budget), RACING_CHECKPOINTS.get(str(agent), points)
         if learns == "model-free":
             require("sb3_contrib", "torch")
             budget, points = (RACING_STEPS if racing else OTHER_STEPS)[str(agent)], MODEL_FREE_CHECKPOINTS

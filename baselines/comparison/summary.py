@@ -30,10 +30,16 @@ class Standing:
     curve: dict[str, list[Estimate]]  # by column, at each checkpoint
     reached: int  # seeds that reached the target
     to_target: dict[str, Estimate]  # steps, seconds and crashes
+    at_least: dict[str, float]  # those, if each seed that missed had got there just past its budget
     given: str
 
     def final(self, column: str) -> Estimate:
         return self.curve[column][-1]
+
+    @property
+    def missed_by_most(self) -> bool:
+        """Whether so many seeds missed the target that the whole budget is a lower bound on its cost."""
+        return self.at_least["steps"] >= self.final("steps").value and 2 * self.reached < self.seeds
 
     @property
     def learns(self) -> bool:
@@ -76,5 +82,7 @@ def _standing(agent: str, runs: list[Run], target: float, prefix: str) -> Standi
         name: estimate([row[columns[name]] if row else math.inf for row in firsts])
         for name in ("steps", "seconds", "crashes")
     }
+    ends = [first or rows[-1] for first, rows in zip(firsts, seeds, strict=True)]
+    at_least = {name: estimate([row[columns[name]] for row in ends]).value for name in to_target}
     reached = sum(row is not None for row in firsts)
-    return Standing(agent, len(seeds), curve, reached, to_target, runs[0]["settings"]["given"])
+    return Standing(agent, len(seeds), curve, reached, to_target, at_least, runs[0]["settings"]["given"])

@@ -24,6 +24,7 @@ def summary_rows(standings: list[Standing], target: float, clock: str) -> Rows:
     for standing in standings:
         row: dict[str, Any] = {"agent": standing.agent, "seeds": standing.seeds, "clock": clock}
         row |= {"target": target, "seeds_reached": standing.reached}
+        row |= {f"{name}_to_target_at_least": value for name, value in standing.at_least.items()}
         estimates = {f"{name}_to_target": value for name, value in standing.to_target.items()}
         estimates |= {f"final_{name}": standing.final(name) for name in standing.curve}
         for name, values in estimates.items():
@@ -58,7 +59,7 @@ def in_words(standings: list[Standing], intervals: bool) -> list[list[str]]:
             return "–"
         if math.isfinite(standing.to_target[name].value):
             return show(standing.to_target[name])
-        return f"{NOT_REACHED} in {number(standing.final(name).value)}"
+        return lower_bound(standing, name)
 
     columns = {
         "Agent": lambda s: s.agent,
@@ -71,6 +72,10 @@ def in_words(standings: list[Standing], intervals: bool) -> list[list[str]]:
         "ms an action": lambda s: number(s.final("action_ms").value),
     }
     return [list(columns), *([cell(standing) for cell in columns.values()] for standing in standings)]
+
+
+def lower_bound(standing: Standing, name: str) -> str:
+    return f"{f'{NOT_REACHED} in' if standing.missed_by_most else 'over'} {number(standing.at_least[name])}"
 
 
 def number(value: float) -> str:

@@ -35,6 +35,20 @@ def replay(env, actions):
     return timed(lambda: [env.step(action) for action in actions]) / len(actions)
 
 
+def harness(folder):
+    """The same PPO with and without the harness, in turns."""
+    options = {"seeds": 1, "steps": 200_000, "episodes": 1, "target": 0, "progress_bar": False}
+    SB3Agent(gym.make("RandomTrack-v0")).learn(5000)
+    times = []
+    for turn in range(3):
+        agent = SB3Agent(gym.make("RandomTrack-v0"))
+        plain = timed(lambda agent=agent: agent.model.learn(options["steps"]))
+        times.append([compare(agents="ppo", out=f"{folder}/{turn}", **options).rows[-1]["seconds"], plain])
+    ours, plain = np.median(times, axis=0)
+    yield Row("PPO, 200,000 steps in `compare`", ours, "SB3's `learn`", plain)
+    yield Row("Writing the report", timed(lambda: compare(agents="ppo", out=f"{folder}/0", **options)))
+
+
 def measure():
     torch.set_num_threads(1)
     linear, relu = torch.nn.Linear, torch.nn.ReLU
@@ -87,19 +101,4 @@ def measure():
             )
         track = Track.random(FIRST_SEED)
         yield Row(f"`optimal_lap`, {track.length:.0f} m", timed(lambda: optimal_lap(track)))
-        SB3Agent(gym.make("RandomTrack-v0")).learn(5000)
-        agent = SB3Agent(gym.make("RandomTrack-v0"))
-        plain = timed(lambda: agent.learn(100_000))
-        options = {
-            "agents": "ppo",
-            "seeds": 1,
-            "steps": 100_000,
-            "checkpoints": 2,
-            "episodes": 1,
-            "target": 0,
-        }
-        result = compare(out=f"{folder}/a", progress_bar=False, **options)
-        yield Row("PPO, 100,000 steps in `compare`", result.rows[-1]["seconds"], "its own `learn`", plain)
-        yield Row(
-            "Writing the report", timed(lambda: compare(out=f"{folder}/a", progress_bar=False, **options))
-        )
+        yield from harness(folder)

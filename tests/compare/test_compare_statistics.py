@@ -1,4 +1,5 @@
 import math
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from scipy import stats
 from srfgp.baselines.comparison.identity import describe
 from srfgp.baselines.comparison.plan import log_spaced
 from srfgp.baselines.comparison.statistics import estimate
+from srfgp.baselines.comparison.summary import standings
+from srfgp.baselines.comparison.tables import in_words
 
 
 @given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=30))
@@ -26,6 +29,21 @@ def test_the_interval_is_scipys_percentile_bootstrap():
 def test_not_reached_is_never_averaged_in():
     assert estimate([1, 2, 3, 4, math.inf])[::2] == (3, math.inf)
     assert estimate([1, 2, 3, math.inf, math.inf]).value == math.inf
+
+
+@pytest.mark.parametrize(
+    ("firsts", "words"),
+    [((10, 10, 100), "40"), ((10, 10, None), "over 40"), ((100, None, None), "not reached in 100")],
+)
+def test_a_seed_that_missed_gives_a_true_lower_bound(firsts, words):
+    def run(first):
+        rows = [defaultdict(int, steps=steps) for steps in (10, 100)]
+        for row in rows:
+            row["return"] = first is not None and row["steps"] >= first
+        return {"agent": "mine", "settings": {"given": ""}, "rows": rows}
+
+    table = in_words(standings([run(first) for first in firsts], 1.0, "wall"), intervals=False)
+    assert dict(zip(*table, strict=True))["Steps to target"] == words
 
 
 @given(st.integers(1, 10**9), st.integers(1, 50))

@@ -5,6 +5,7 @@ without nearing an edge or leaving the slip envelope on the way. A slow, settled
 A state here is (vx, vy, yaw rate, steering, offset, heading, distance), as in the observation.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -24,7 +25,12 @@ DISTANCE = HEAD_SIZE
 MARGIN, MARGIN_GROWTH = 0.15, 0.2  # m, and m/s along the manoeuvre, for the coarse steps that predict it
 SETTLED_MARGIN = 0.5  # m that the value must reach
 LAG = 0.35  # s, and the time to straighten the wheel, before the reduced model's evasion takes hold
-PREVIEW_LEAD = 0.5  # s of road whose mean curvature the backup steers for
+# Backups: s of road whose mean curvature it steers for, a factor on its way back to the middle, and the share
+# of the grip that it brakes with. Only the usual one passes actions. The rest are a reserve for when the real
+# car has strayed from its prediction, and the usual one no longer works.
+STYLES = np.array(list(itertools.product((0.5, 1.0, 0.2), (1.0, 0.3), (0.8, 0.3, 1.3))))
+USUAL = 0
+HOPELESS = 5.0  # m past an edge, where a prediction is given up
 CENTRING, DAMPING = 1.5, 3.0  # 1/s² and 1/s, of the backup's way back to the middle of the road
 YAW_GAIN = 1.0  # front slip, in shares of the peak's, per share of the grip that the turn falls short
 SLIP_USED = 0.7  # of the peak's, at the front
@@ -66,31 +72,39 @@ def guard(
     scene = Scene(car, settings[CAR_SIZE], edges, observation[HEAD_SIZE:], bearings, value)
     for k in range(segments):
         bearings[k + 1] = bearings[k] + scene.preview[k] * (edges[k + 1] - edges[k])
-    x = observation  # float32, which adding 0.0 widens
-    state = (
-        x[VX] + 0.0,
-        x[VY] + 0.0,
-        x[YAW_RATE] + 0.0,
-        x[STEERING] + 0.0,
-        x[OFFSET] + 0.0,
-        x[HEADING] + 0.0,
-        0.0,
-    )
+    x = observation
+    state = x[VX], x[VY], x[YAW_RATE], x[STEERING], x[OFFSET], x[HEADING], 0.0
     for k in range(delay):
         pending = scene.preview[3 * segments + 2 * k :]
         state = _step(scene, state, pending[0] * car.max_steering, pending[1], 2)
 
     steering = _reachable(car, state[STEERING], _clip(steer, 1.0) * car.max_steering)
-    if _is_safe(scene, state, steering, _clip(pedal, 1.0)):
+    if _room(scene, state, steering, _clip(pedal, 1.0), USUAL, 0.0) > 0:
         return steer, pedal, False
-    safe_steering, safe_pedal = _backup(scene, state)
+    safe_steering, safe_pedal = _backup(scene, state, USUAL)
     steering, pedal = steering - safe_steering, _clip(pedal, 1.0) - safe_pedal
     kept = 0.0
     for halving in range(HALVINGS):
         share = kept + 0.5 ** (halving + 1)
-        if _is_safe(scene, state, safe_steering + share * steering, safe_pedal + share * pedal):
+        if _room(scene, state, safe_steering + share * steering, safe_pedal + share * pedal, USUAL, 0.0) > 0:
             kept = share
+    if not kept:
+        safe_steering, safe_pedal = _backup(scene, state, _best_style(scene, state))
     return (safe_steering + kept * steering) / car.max_steering, safe_pedal + kept * pedal, True
+
+
+@hot
+def _best_style(scene: Scene, state: State) -> int:
+    """The first backup that is safe, or else the one that comes nearest."""
+    best, most = USUAL, -HOPELESS * scene.root**2
+    for style in range(len(STYLES)):
+        steering, pedal = _backup(scene, state, style)
+        room = _room(scene, state, steering, pedal, style, most)
+        if room > most:
+            best, most = style, room
+        if most > 0:
+            break
+    return best
 
 
 @formula
@@ -156,46 +170,50 @@ def _step(scene: Scene, state: State, steering: float, pedal: float, substeps: i
 
 
 @hot
-def _backup(scene: Scene, state: State) -> tuple[float, float]:
+def _backup(scene: Scene, state: State, style: int) -> tuple[float, float]:
     """Steer along the road and toward its middle, and brake to a crawl with the grip that is left."""
     car, root = scene.car, scene.root
     vx, vy, yaw_rate, held, offset, heading, distance = state
     speed, grip = max(vx, CRAWL * root), GRAVITY * car.friction
-    ahead = PREVIEW_LEAD * root * speed + 2 * root * root
+    lead, urgency, braking = STYLES[style, 0], STYLES[style, 1], STYLES[style, 2]
+    ahead = lead * root * speed + 2 * root * root
     curvature = (_bearing(scene, distance + ahead) - _bearing(scene, distance)) / ahead
     left, right = _widths(scene, _segment(scene, distance))
     drift = speed * heading + vy
     gap = max((left - offset if drift > 0 else right + offset) - SETTLED_MARGIN * root**2, 0.1 * root**2)
-    wanted = speed * speed * curvature - drift * (DAMPING / root + abs(drift) / gap)
-    wanted = _clip((wanted - CENTRING / root**2 * (offset - 0.5 * (left - right))) / grip, 1.0)
+    wanted = speed * speed * curvature - urgency * drift * (DAMPING / root + abs(drift) / gap)
+    wanted = _clip((wanted - urgency * CENTRING / root**2 * (offset - 0.5 * (left - right))) / grip, 1.0)
     slip = 0.4 * wanted + YAW_GAIN * (wanted - vx * yaw_rate / grip)
     steering = (vy + car.front_axle * yaw_rate) / speed + _clip(slip, SLIP_USED) * PEAK / car.front_stiffness
     steering = _reachable(car, held, steering)
     room = (1 - 0.5 * wanted * wanted) * min(max(2 * (1 - _rear_slip(car, state)), 0.0), 1.0)
-    brake = min(room * 0.8 * grip * car.mass / car.max_brake, 1.0)
+    brake = min(room * braking * grip * car.mass / car.max_brake, 1.0)
     return steering, -brake * min(max(0.5 * (vx / root - CRAWL), -0.2), 1.0)
 
 
 @hot
-def _is_safe(scene: Scene, state: State, steering: float, pedal: float) -> bool:
-    car, root = scene.car, scene.root
+def _room(scene: Scene, state: State, steering: float, pedal: float, style: int, floor: float) -> float:
+    """The least room to spare, m, in this action and then a backup. It stops once that is down to `floor`."""
+    car, root, room = scene.car, scene.root, np.inf
     for step in range(MAX_STEPS):
         state = _step(scene, state, steering, pedal, 1)
         left, right = _widths(scene, _segment(scene, state[DISTANCE]))
         margin = root * (MARGIN + MARGIN_GROWTH * min(step * DT, 3 * root))
         slip = _rear_slip(car, state)
-        inside = margin - right < state[OFFSET] < left - margin and abs(state[HEADING]) < 1.4
         turning = abs(state[VX] * state[YAW_RATE]) / (GRAVITY * car.friction)
-        if not (inside and slip < SLIP_ENVELOPE and turning < YAW_ENVELOPE):
-            return False
+        # All of an envelope counts as a metre.
+        grip = root**2 * (1 - max(slip / SLIP_ENVELOPE, turning / YAW_ENVELOPE))
+        room = min(room, grip, min(left - state[OFFSET], right + state[OFFSET]) - margin)
+        if not (room > floor and abs(state[HEADING]) < 1.4):
+            break
         if (
             step % CHECK_EVERY == 0
             and slip < SLIP_SETTLED
             and _value(scene, state) > SETTLED_MARGIN * root**2
         ):
-            return True
-        steering, pedal = _backup(scene, state)
-    return False
+            return room
+        steering, pedal = _backup(scene, state, style)
+    return floor
 
 
 @hot

@@ -104,6 +104,13 @@ def test_an_agent_behind_the_filter_learns_from_the_applied_action_and_keeps_its
     assert env.unwrapped.lap_times[1] < 28 and env.interventions < 200
 
 
+@pytest.mark.parametrize("distance", [110, 410, 515, 725])
+def test_a_reserve_backup_saves_a_car_that_the_usual_one_cannot(distance):
+    env = SafetyFilter(gym.make("RandomTrack-v0", track=Track.random(0)))
+    env.reset(seed=0, options={"distance": distance, "speed": 26, "offset": 0, "heading": 0})
+    assert not any(env.step([0, 1])[2] for _ in range(120))
+
+
 def test_the_value_is_cached_and_plotted(private_cache, tmp_path):
     SafetyFilter(make(grip=0.9)).plot(tmp_path / "value.png")
     assert list(private_cache.glob("srfgp/safety-*.npz")) and (tmp_path / "value.png").stat().st_size > 10_000

@@ -53,7 +53,8 @@ class SB3Agent:
         self.observation_shape, self.action_space = env.observation_space.shape, env.action_space
 
         options = dict(self.settings)
-        self._view = RacingView(env) if options.pop("racing_view", False) else View(env)
+        reserve = options.pop("edge_reserve", 0.0)
+        self._view = RacingView(env, reserve) if options.pop("racing_view", False) else View(env)
         self._envs = SB3VecEnv(env, options.pop("n_envs", 1), self._view, options.pop("crash_penalty", 0.0))
         self._scaling = VecNormalize(
             self._envs,
@@ -93,7 +94,7 @@ class SB3Agent:
             )
         if not np.isfinite(rows).all():
             raise ValueError("the observation holds NaN or infinity")
-        inputs = self._view.inputs(rows)
+        inputs = self._view.inputs(self._view.careful(rows) if deterministic else rows)
         chosen, _ = self.model.predict(self._scaling.normalize_obs(inputs), deterministic=deterministic)
         actions = self._view.actions(rows, chosen)
         return actions[0] if single else actions, None

@@ -1,8 +1,9 @@
 """The model-free baselines' settings. It imports no torch.
 
 Keys are SB3's constructor arguments, with `activation_fn` as a name, and these of ours: `n_envs`,
-`racing_view`, `crash_penalty` (in training only, on top of the env's), `scale_observations`,
-`scale_rewards`, `clip_reward` (after scaling) and `decay_learning_rate` (linearly, to zero).
+`racing_view` and its `edge_reserve`, `crash_penalty` (in training only, on top of the env's),
+`scale_observations`, `scale_rewards`, `clip_reward` (after scaling) and `decay_learning_rate`
+(linearly, to zero).
 """
 
 import copy
@@ -31,6 +32,7 @@ _NETWORKS = {
 RACING: dict[str, dict[str, Any]] = {
     "ppo": _ON_POLICY
     | {
+        "edge_reserve": 0.11,
         "n_epochs": 5,
         "ent_coef": 0.01,
         "learning_rate": 1e-3,

@@ -17,13 +17,17 @@ FAR_TIME = 0.5  # s ahead, from which a corner is one to brake for
 
 
 class View:
-    """The env as it is. Both methods take and return rows."""
+    """The env as it is. The methods take and return rows."""
 
     def __init__(self, env: gym.Env) -> None:
         self.space = env.observation_space
 
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         return np.array(observations)
+
+    def careful(self, observations: np.ndarray) -> np.ndarray:
+        """The observations that a policy gets when it is not exploring."""
+        return observations
 
     def actions(self, observations: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return outputs
@@ -33,11 +37,17 @@ class RacingView(View):
     """A `DriverView`, with both axles' slip and the accelerations that the road ahead asks for.
 
     It is mirrored so that the road always turns left, which halves what there is to learn.
+    Without its exploration noise a policy turns tighter and clips apexes, so it is then shown each edge
+    `edge_reserve` wheelbases nearer.
     """
 
-    def __init__(self, env: gym.Env) -> None:
+    def __init__(self, env: gym.Env, edge_reserve: float = 0.0) -> None:
         self._driver = driver = DriverView(env)
         sheet, edges = driver.sheet, driver.edges
+        self._reserve = np.zeros(sheet.observation_size, np.float32)
+        self._reserve[sheet.left_width.start : sheet.right_width.stop] = edge_reserve * (
+            sheet.front_axle + sheet.rear_axle
+        )
         self._turn_weights = np.diff(edges) * np.exp(-edges[:-1] / TURN_MEMORY)
         self._mirror_order = order = np.arange(sheet.observation_size)
         order[sheet.left_width.start : sheet.right_width.stop] = np.r_[sheet.right_width, sheet.left_width]
@@ -46,6 +56,9 @@ class RacingView(View):
             1::2
         ] = -1
         self.space = gym.spaces.Box(-np.inf, np.inf, self.inputs(np.zeros((1, len(order))))[0].shape)
+
+    def careful(self, observations: np.ndarray) -> np.ndarray:
+        return observations - self._reserve
 
     def _turns_right(self, observations: np.ndarray) -> np.ndarray:
         return observations[:, self._driver.sheet.curvature] @ self._turn_weights < 0

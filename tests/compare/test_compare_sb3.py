@@ -108,6 +108,17 @@ def test_a_mirrored_track_looks_the_same_and_gets_mirrored_steering():
     np.testing.assert_allclose(*actions, atol=1e-5)
 
 
+def test_a_deterministic_policy_is_shown_a_narrower_track():
+    env = gym.make("RandomTrack-v0")
+    settings = default_settings("ppo", env) | SHORT["ppo"]
+    careful, bold = (SB3Agent(env, settings=settings | {"edge_reserve": share}) for share in (0.5, 0.0))
+    sheet, (observation, _) = env.get_wrapper_attr("datasheet"), env.reset(seed=0)
+    narrow = observation.copy()
+    narrow[np.r_[sheet.left_width, sheet.right_width]] -= 0.5 * 2.7
+    np.testing.assert_allclose(careful.predict(observation)[0], bold.predict(narrow)[0], atol=1e-7)
+    assert not np.allclose(careful.predict(observation)[0], bold.predict(observation)[0], atol=1e-7)
+
+
 def test_the_crash_penalty_is_added_to_terminations_alone():
     env = gym.make("RandomTrack-v0", max_episode_steps=40)
     plain, strict = (SB3VecEnv(env, 2, View(env), penalty) for penalty in (0.0, 100.0))

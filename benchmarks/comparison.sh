@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The full comparisons. They take about an hour on two cores, and resume if stopped.
+# The full comparisons. They take about 40 minutes on two cores, and resume if stopped.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 compare() { srfgp compare --seeds 5 --clock cpu "$@"; }

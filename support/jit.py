@@ -55,7 +55,11 @@ def compiled(**options: Any) -> Callable[[F], F]:
 
 def direct(**options: Any) -> Callable[[F], F]:
     """`compiled` for a function of arrays and numbers alone. It saves the 0.4 µs of choosing a variant."""
-    return lambda function: cast(F, _specialise(function, (), {"error_model": "numpy", **options}))
+
+    def decorate(function: F) -> F:
+        return cast(F, _specialise(function, (), {"error_model": "numpy", **options}))
+
+    return decorate
 
 
 def hot(function: F) -> F:

@@ -7,7 +7,7 @@ import gymnasium as gym
 
 from benchmarks.common import FIRST_SEED, heading, row
 from srfgp.baselines import OracleAgent, load_agent
-from srfgp.baselines.comparison.scoring import score_in_turn, score_together
+from srfgp.baselines.comparison.scoring import score
 from srfgp.baselines.comparison.statistics import estimate
 
 TRACKS = range(FIRST_SEED, FIRST_SEED + 100)
@@ -17,18 +17,12 @@ parser.add_argument("folder", type=Path, help="the --out of a comparison on Rand
 folder = parser.parse_args().folder
 envs = [gym.make("RandomTrack-v0") for _ in TRACKS]
 
-
-def score(agent):
-    if getattr(agent, "memoryless", False):
-        return score_together(agent, envs, TRACKS)
-    return score_in_turn(agent, envs[0], TRACKS)
-
-
-oracle = score(OracleAgent(envs[0]))
+oracle = score(OracleAgent(envs[0]), envs.__getitem__, TRACKS)
 heading("Agent", "Return / oracle's [95% interval]", "Episodes that left the track")
 row("`oracle`", f"1 ({oracle['return']:,.0f} m)", f"{oracle['evaluation_crashes']} of {len(TRACKS)}")
 for name in ("srfgp", "ppo", "sac", "trpo"):
-    scores = [score(load_agent(path, envs[0])) for path in sorted(folder.glob(f"agents/{name}-[0-9]*.npz"))]
+    paths = sorted(folder.glob(f"agents/{name}-[0-9]*.npz"))
+    scores = [score(load_agent(path, envs[0]), envs.__getitem__, TRACKS) for path in paths]
     share = estimate([each["return"] / oracle["return"] for each in scores])
     crashes = sum(each["evaluation_crashes"] for each in scores)
     row(f"`{name}`", "{:.3f} [{:.3f}, {:.3f}]".format(*share), f"{crashes} of {len(scores) * len(TRACKS)}")

@@ -7,7 +7,7 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from srfgp import baselines
 from srfgp.baselines.comparison.meter import BudgetSpent, Meter, MeteredEnv
-from srfgp.baselines.comparison.scoring import score_in_turn, score_together
+from srfgp.baselines.comparison.scoring import score
 from srfgp.baselines.registry import AGENTS, make_agent
 
 Factory = Callable[[gym.Env, int], Any]
@@ -73,16 +73,10 @@ def run(job: Job, progress: Callable[[int], None] = lambda steps: None) -> Outco
 
 def _train(job: Job, progress: Callable[[int], None], cleanup: contextlib.ExitStack) -> Outcome:
     arena, contender, seed = job
-    seeds, unseen = arena.evaluation_seeds, [cleanup.enter_context(arena.make_env())]
-
-    def score() -> dict[str, float]:
-        if not getattr(agent, "memoryless", False):
-            return score_in_turn(agent, unseen[0], seeds)
-        unseen.extend(cleanup.enter_context(arena.make_env()) for _ in seeds[len(unseen) :])
-        return score_together(agent, unseen, seeds)
-
-    meter = Meter(seed, contender.checkpoints, score, progress)
-    agent = _build(contender, cleanup.enter_context(arena.make_env()), unseen[0], meter)
+    unseen = cache(lambda _: cleanup.enter_context(arena.make_env()))
+    first = unseen(0)
+    meter = Meter(seed, contender.checkpoints, lambda: score(agent, unseen, arena.evaluation_seeds), progress)
+    agent: Any = _build(contender, cleanup.enter_context(arena.make_env()), first, meter)
     cleanup.enter_context(threadpool_limits(1))  # after building, which loads the libraries to limit
     if contender.learns != "never" and hasattr(agent, "learn"):
         with contextlib.suppress(BudgetSpent):

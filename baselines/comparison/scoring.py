@@ -1,13 +1,20 @@
 """Scores an agent on fixed starts, without letting it learn from them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 TIMED_ACTIONS = 200  # single actions timed for an agent whose episodes are played in one batch
+
+
+def score(agent: Any, env_at: Callable[[int], gym.Env], seeds: Sequence[int]) -> dict[str, float]:
+    """Score in the way that suits the agent. `env_at(i)` is the i-th of as many envs as that takes."""
+    if getattr(agent, "memoryless", False):
+        return score_together(agent, [env_at(i) for i in range(len(seeds))], seeds)
+    return score_in_turn(agent, env_at(0), seeds)
 
 
 def score_in_turn(agent: Any, env: gym.Env, seeds: Sequence[int]) -> dict[str, float]:

@@ -44,17 +44,16 @@ class RacingView(View):
     def __init__(self, env: gym.Env, edge_reserve: float = 0.0) -> None:
         self._driver = driver = DriverView(env)
         sheet, edges = driver.sheet, driver.edges
+        widths = np.r_[sheet.left_width, sheet.right_width]
         self._reserve = np.zeros(sheet.observation_size, np.float32)
-        self._reserve[sheet.left_width.start : sheet.right_width.stop] = edge_reserve * (
-            sheet.front_axle + sheet.rear_axle
-        )
+        self._reserve[widths] = edge_reserve * (sheet.front_axle + sheet.rear_axle)
         self._turn_weights = np.diff(edges) * np.exp(-edges[:-1] / TURN_MEMORY)
         self._mirror_order = order = np.arange(sheet.observation_size)
-        order[sheet.left_width.start : sheet.right_width.stop] = np.r_[sheet.right_width, sheet.left_width]
+        order[widths] = np.r_[sheet.right_width, sheet.left_width]
         self._mirror_signs = signs = np.ones(sheet.observation_size, np.float32)
-        signs[VY : sheet.curvature.stop] = signs[sheet.pending_actions][::2] = signs[sheet.obstacles][
-            1::2
-        ] = -1
+        signs[VY : sheet.curvature.stop] = -1
+        signs[sheet.pending_actions][::2] = -1  # steering
+        signs[sheet.obstacles][1::2] = -1  # offsets
         self.space = gym.spaces.Box(-np.inf, np.inf, self.inputs(np.zeros((1, len(order))))[0].shape)
 
     def careful(self, observations: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ T = TypeVar("T", bound=type)
 FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
 
 _COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float, tuple, type(None))
-_INLINED = {"forceinline": True, "error_model": "numpy"}
+INLINED = {"forceinline": True, "error_model": "numpy"}
 _METHODS: dict[str, Callable[..., Any]] = {}
 
 
@@ -69,7 +69,7 @@ def hot(function: F) -> F:
 
 def formula(function: F) -> F:
     """Let compiled code inline `function`, which stays plain Python for every other caller."""
-    return cast(F, register_jitable(**_INLINED)(function))
+    return cast(F, register_jitable(**INLINED)(function))
 
 
 def kernel(cls: T) -> T:
@@ -89,7 +89,7 @@ def _register_method(name: str, example: Callable[..., Any]) -> None:
     """Numba keeps one signature per method name, for all named tuples."""
     _METHODS[name] = example
 
-    @overload_method(numba.types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)
+    @overload_method(numba.types.BaseNamedTuple, name, jit_options=INLINED, strict=False)
     @functools.wraps(example)
     def select(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from srfgp.support.jit import formula
+from srfgp.support.jit import INLINED, formula
 from srfgp.support.simd import Vector, larger, nearest_integer, square_root
 
 TURN = 2 * np.pi
@@ -64,7 +64,7 @@ def _power(x: Any, exponent: int) -> Any:
 
 
 def _define(function: Callable[..., Any], lanewise: Callable[..., Any]) -> None:
-    @overload(function, jit_options={"forceinline": True, "error_model": "numpy"}, strict=False)
+    @overload(function, jit_options=INLINED, strict=False)
     def select(*arguments: Any) -> Any:
         return lanewise if any(isinstance(kind, Vector) for kind in arguments) else None
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.envs.car import GRAVITY, Car, as_car, forced_accelerations
-from srfgp.envs.track import Track
+from srfgp.envs.simulation.car import GRAVITY, Car, as_car, forced_accelerations
+from srfgp.envs.tracks.track import Track
 from srfgp.support.files import PathLike
 from srfgp.support.imports import require
 

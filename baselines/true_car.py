@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from srfgp.agents.models import Model
 from srfgp.agents.tasks.racing.equations import accelerations, velocities
-from srfgp.envs.car import Car, advance
+from srfgp.envs.simulation.car import Car, advance
 from srfgp.support.jit import hot, kernel
 
 STEP = 1e-6  # of forward differences

@@ -7,11 +7,11 @@ import gymnasium
 from srfgp.support.imports import lazy_names
 
 if TYPE_CHECKING:
-    from srfgp.envs.car import CARS, Car
-    from srfgp.envs.conditions import SCENARIOS, Conditions, Scenario
     from srfgp.envs.datasheet import Datasheet
     from srfgp.envs.env import Plant, RandomTrackEnv
-    from srfgp.envs.track import Track
+    from srfgp.envs.simulation.car import CARS, Car
+    from srfgp.envs.simulation.conditions import SCENARIOS, Conditions, Scenario
+    from srfgp.envs.tracks.track import Track
     from srfgp.envs.vector import RandomTrackVectorEnv
 
 __all__ = [
@@ -29,16 +29,16 @@ __all__ = [
 __getattr__ = lazy_names(
     __name__,
     {
-        "CARS": "car",
-        "SCENARIOS": "conditions",
-        "Car": "car",
-        "Conditions": "conditions",
+        "CARS": "simulation.car",
+        "SCENARIOS": "simulation.conditions",
+        "Car": "simulation.car",
+        "Conditions": "simulation.conditions",
         "Datasheet": "datasheet",
         "Plant": "env",
         "RandomTrackEnv": "env",
         "RandomTrackVectorEnv": "vector",
-        "Scenario": "conditions",
-        "Track": "track",
+        "Scenario": "simulation.conditions",
+        "Track": "tracks.track",
     },
 )
 

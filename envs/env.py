@@ -9,12 +9,12 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.envs import stepping as at
-from srfgp.envs.car import DT, Car
-from srfgp.envs.conditions import Change, Conditions, car_under, change_times, conditions_at
-from srfgp.envs.fleet import Fleet, checked_start
 from srfgp.envs.scene import Plan, Scene
-from srfgp.envs.track import Track
+from srfgp.envs.simulation import stepping as at
+from srfgp.envs.simulation.car import DT, Car
+from srfgp.envs.simulation.conditions import Change, Conditions, car_under, change_times, conditions_at
+from srfgp.envs.simulation.fleet import Fleet, checked_start
+from srfgp.envs.tracks.track import Track
 
 TRAIL_STEPS = 1200
 

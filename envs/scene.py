@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.envs.car import Car
-from srfgp.envs.conditions import Conditions
-from srfgp.envs.track import Track
+from srfgp.envs.simulation.car import Car
+from srfgp.envs.simulation.conditions import Conditions
+from srfgp.envs.tracks.track import Track
 
 
 class Plan(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from srfgp.envs.track import Track
+from srfgp.envs.tracks.track import Track
 from srfgp.support.files import PathLike, atomic_path
 
 

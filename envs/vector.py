@@ -12,9 +12,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from srfgp.envs import stepping as at
-from srfgp.envs.car import DT
-from srfgp.envs.fleet import Fleet, checked_count, checked_start
+from srfgp.envs.simulation import stepping as at
+from srfgp.envs.simulation.car import DT
+from srfgp.envs.simulation.fleet import Fleet, checked_count, checked_start
 
 MAX_CARS = 65_536  # each random track takes 144 kB
 CARS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves

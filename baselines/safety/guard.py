@@ -13,9 +13,9 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from srfgp.baselines.safety.value import CRAWL, Value, look_up
-from srfgp.envs.car import DT, GRAVITY, TYRE_SHAPE, Car, accelerations, creep_speed
 from srfgp.envs.datasheet import HEAD_SIZE, HEADING, OFFSET, STEERING, VX, VY, YAW_RATE
-from srfgp.envs.stepping import CAR_SIZE
+from srfgp.envs.simulation.car import DT, GRAVITY, TYRE_SHAPE, Car, accelerations, creep_speed
+from srfgp.envs.simulation.stepping import CAR_SIZE
 from srfgp.support.jit import formula, hot
 
 State = tuple[float, float, float, float, float, float, float]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srfgp.baselines.safety import solver
-from srfgp.envs.car import GRAVITY, Car
+from srfgp.envs.simulation.car import GRAVITY, Car
 from srfgp.support.files import read_archive, write_archive
 from srfgp.support.jit import formula
 

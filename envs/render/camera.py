@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.envs.car import DT
 from srfgp.envs.render.canvas import Canvas
 from srfgp.envs.scene import Scene
+from srfgp.envs.simulation.car import DT
 
 STEADYING = 30  # steps over which the camera averages the car's motion
 VIEW_LENGTHS, VIEW_SECONDS = 9.0, 1.3  # the view's short side: this many car lengths, plus this much travel

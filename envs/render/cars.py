@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from srfgp.envs.car import Car
 from srfgp.envs.render import theme
 from srfgp.envs.render.camera import Camera, as_complex, rectangle, ribbon, strokes
 from srfgp.envs.scene import Scene
+from srfgp.envs.simulation.car import Car
 
 FRESH_STEPS = 200  # of the trail, at full brightness; the lap before shows faintly
 DEVIATIONS = 2.0  # the plan's band reaches this far to each side

@@ -10,11 +10,11 @@ import re
 import numpy as np
 import pygame
 
-from srfgp.envs.car import DT
 from srfgp.envs.render import theme
 from srfgp.envs.render.camera import as_complex, circle, rectangle, strokes
 from srfgp.envs.render.canvas import Canvas
 from srfgp.envs.scene import Scene
+from srfgp.envs.simulation.car import DT
 
 MARGIN, PADDING, ROUNDING = 8, 8, 6
 SMALL, LARGE = 10, 20  # font sizes

@@ -6,7 +6,6 @@ import numbers
 import numpy as np
 import pygame
 
-from srfgp.envs.car import DT, GRAVITY
 from srfgp.envs.render import cars
 from srfgp.envs.render.camera import Camera
 from srfgp.envs.render.canvas import FRAME_SIZE, Canvas
@@ -14,6 +13,7 @@ from srfgp.envs.render.panels import Panels
 from srfgp.envs.render.road import Road
 from srfgp.envs.render.window import Window
 from srfgp.envs.scene import Scene
+from srfgp.envs.simulation.car import DT, GRAVITY
 
 WINDOW_SIZE = (960, 640)
 MIN_SIDE, MAX_SIDE = 16, 8192  # px

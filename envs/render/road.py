@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from srfgp.envs.render import theme
 from srfgp.envs.render.camera import Camera, as_complex, circle, rectangle, ribbon
 from srfgp.envs.scene import Scene
-from srfgp.envs.track import Track
+from srfgp.envs.tracks.track import Track
 
 # Lengths are shares of the track's width, so that a model car's circuit looks like a full-size one.
 BLOCK = 0.15  # along the track: one kerb stone

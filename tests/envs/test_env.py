@@ -12,7 +12,7 @@ from scipy.integrate import solve_ivp
 from scipy.spatial import KDTree
 
 from srfgp.envs import Car, Conditions, Scenario, Track
-from srfgp.envs.car import accelerations, advance
+from srfgp.envs.simulation.car import accelerations, advance
 
 ANGLES = np.linspace(0, 2 * np.pi, 200, endpoint=False)
 CIRCLE = Track(50 * np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), 10)

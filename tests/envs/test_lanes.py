@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import srfgp.envs  # noqa: F401
-from srfgp.envs import stepping as at
-from srfgp.envs.car import DT, Car, advance
+from srfgp.envs.simulation import stepping as at
+from srfgp.envs.simulation.car import DT, Car, advance
 from srfgp.support.simd import load, store
 
 

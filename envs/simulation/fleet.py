@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from srfgp.envs import datasheet, generator, geometry
-from srfgp.envs import stepping as at
-from srfgp.envs.car import DT, Car, as_car
-from srfgp.envs.conditions import Scenario, as_scenario
+from srfgp.envs import datasheet
 from srfgp.envs.datasheet import HEAD_SIZE, Datasheet
-from srfgp.envs.obstacles import MAX_OBSTACLES, OBSTACLE_SLOTS, check_room, park_cars
-from srfgp.envs.track import Track
+from srfgp.envs.simulation import stepping as at
+from srfgp.envs.simulation.car import DT, Car, as_car
+from srfgp.envs.simulation.conditions import Scenario, as_scenario
+from srfgp.envs.simulation.obstacles import MAX_OBSTACLES, OBSTACLE_SLOTS, check_room, park_cars
+from srfgp.envs.tracks import generator, geometry
+from srfgp.envs.tracks.track import Track
 from srfgp.support.files import PathLike
 
 SEGMENTS = 64

@@ -7,7 +7,19 @@ import math
 
 import numpy as np
 
-from srfgp.envs.geometry import COLUMNS, COS, CURVATURE, DISTANCE, HEADING, LEFT, RIGHT, SIN, X, Y, fill_areas
+from srfgp.envs.tracks.geometry import (
+    COLUMNS,
+    COS,
+    CURVATURE,
+    DISTANCE,
+    HEADING,
+    LEFT,
+    RIGHT,
+    SIN,
+    X,
+    Y,
+    fill_areas,
+)
 from srfgp.support.jit import compiled, formula
 
 CELLS = 1200  # so nodes are at most 1 m apart

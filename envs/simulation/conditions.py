@@ -4,7 +4,7 @@ import math
 import numbers
 from typing import NamedTuple
 
-from srfgp.envs.car import Car
+from srfgp.envs.simulation.car import Car
 from srfgp.support.jit import formula
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srfgp.envs.survey import MAX_POINTS
+from srfgp.envs.tracks.survey import MAX_POINTS
 from srfgp.support.files import PathLike
 from srfgp.support.tables import Table, open_table
 

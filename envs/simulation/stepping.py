@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from srfgp.envs import datasheet, geometry
-from srfgp.envs.car import DT, Car, advance
-from srfgp.envs.conditions import Conditions, Scenario, car_under, conditions_at
-from srfgp.envs.geometry import cell_at, hermite, linear, preview, project
+from srfgp.envs import datasheet
+from srfgp.envs.simulation.car import DT, Car, advance
+from srfgp.envs.simulation.conditions import Conditions, Scenario, car_under, conditions_at
+from srfgp.envs.tracks import geometry
+from srfgp.envs.tracks.geometry import cell_at, hermite, linear, preview, project
 from srfgp.support import lanes  # noqa: F401  (lets `advance` take vectors)
 from srfgp.support.jit import direct, formula
 from srfgp.support.simd import lane, with_lane, zeros

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.envs.generator import random_table
-from srfgp.envs.geometry import (
+from srfgp.envs.tracks.generator import random_table
+from srfgp.envs.tracks.geometry import (
     COS,
     CURVATURE,
     DISTANCE,
@@ -49,7 +49,7 @@ class Track:
     @classmethod
     def load(cls, path: PathLike, width: float | None = None) -> Self:
         """Read the columns x_m, y_m, w_tr_right_m and w_tr_left_m. A `width` replaces the last two."""
-        from srfgp.envs.track_file import read_survey
+        from srfgp.envs.tracks.file import read_survey
 
         rows, lines = read_survey(path, with_widths=width is None)
         right, left = rows[:, 2:].T if width is None else (None, None)
@@ -134,7 +134,7 @@ def _fit(
     right: ArrayLike | None,
     row: Callable[[int], str],
 ) -> np.ndarray:
-    from srfgp.envs.survey import fit_table  # random tracks do without SciPy
+    from srfgp.envs.tracks.survey import fit_table  # random tracks do without SciPy
 
     xy = np.asarray(points, dtype=float)
     if xy.ndim != 2 or xy.shape[1] != 2:

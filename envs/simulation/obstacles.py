@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from srfgp.envs.car import Car
-from srfgp.envs.generator import SHORTEST
-from srfgp.envs.geometry import LEFT, RIGHT
-from srfgp.envs.track import Track
+from srfgp.envs.simulation.car import Car
+from srfgp.envs.tracks.generator import SHORTEST
+from srfgp.envs.tracks.geometry import LEFT, RIGHT
+from srfgp.envs.tracks.track import Track
 
 MAX_OBSTACLES = 1000
 OBSTACLE_SLOTS = 4  # the nearest ahead that are observed

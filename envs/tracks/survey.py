@@ -10,8 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.envs import curves
-from srfgp.envs.geometry import COLUMNS, COS, CURVATURE, DISTANCE, HEADING, LEFT, RIGHT, SIN, X, Y, fill_areas
+from srfgp.envs.tracks import curves
+from srfgp.envs.tracks.geometry import (
+    COLUMNS,
+    COS,
+    CURVATURE,
+    DISTANCE,
+    HEADING,
+    LEFT,
+    RIGHT,
+    SIN,
+    X,
+    Y,
+    fill_areas,
+)
 
 MIN_POINTS, MAX_POINTS = 5, 1_000_000
 MIN_CELLS, MAX_CELLS = 400, 400_000

@@ -1,0 +1,1 @@
+"""Tracks: their geometry, random circuits, and the files that they come from."""

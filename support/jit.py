@@ -1,53 +1,88 @@
-"""One source for compiled and plain execution, with a disk cache that sees every edit.
+"""One source for compiled and plain execution.
 
 - `@compiled` marks a loop that Python calls. It runs through Numba when all its arguments are arrays,
   numbers or named tuples, and as plain Python when one is any other object, such as a user's model.
 - `@formula` marks a helper. Python runs it as it stands, so NumPy broadcasts it and CasADi traces it.
 - `@kernel` marks a named tuple whose methods are formulas. Numba specialises a loop on the tuple's class,
   which inlines the methods and, unlike a function passed as an argument, can be cached.
+- `record` makes numbers that compiled code can change in place, by name.
 """
 
+import contextlib
 import functools
-import hashlib
 import inspect
 import logging
-import sys
-import types
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import event
-from numba.extending import overload, overload_method, register_jitable
+from numba import config, types
+from numba.core.imputils import lower_builtin
+from numba.core.registry import CPUDispatcher
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.extending import overload, register_jitable
+
+from srfgp.support.cache import VariantCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T", bound=type)
 
 # Lets sums vectorise but, unlike fastmath=True, keeps NaN and infinity checks.
 FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
+HOT = {"fastmath": FAST, "_nrt": False}
+INLINED = {"forceinline": True, "error_model": "numpy"}
 
 _COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float, tuple, type(None))
-INLINED = {"forceinline": True, "error_model": "numpy"}
-_METHODS: dict[str, Callable[..., Any]] = {}
+_KERNELS: dict[type, dict[str, Callable[..., Any]]] = {}
+
+
+class Dispatcher(CPUDispatcher):
+    """`numba.njit` with our cache. It ignores NUMBA_DISABLE_JIT, since SIMD code has no plain form."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, {}, {"nopython": True, "error_model": "numpy", **options})
+        with contextlib.suppress(RuntimeError):  # no writable cache folder
+            self._cache = VariantCache(function)
+        self._compiler.compile = functools.partial(_announce, self._compiler.compile)
+
+    def compile(self, signature: Any) -> Any:
+        disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+        try:
+            return super().compile(signature)
+        finally:
+            config.DISABLE_JIT = disabled
+
+
+def _announce(compile: Callable[..., Any], *arguments: Any) -> Any:
+    _explain_the_pause()
+    return compile(*arguments)
+
+
+@functools.cache
+def _explain_the_pause() -> None:
+    logging.getLogger("srfgp").warning("srfgp: compiling for this machine; later runs start at once")
+
+
+def is_compilable(*values: Any) -> bool:
+    return all(isinstance(value, _COMPILABLE) for value in values)
 
 
 def compiled(**options: Any) -> Callable[[F], F]:
-    """Compile a function of positional arguments on first use. `options` go to `numba.njit`."""
-    options = {"error_model": "numpy", **options}
+    """Compile a function of positional arguments on first use. `options` are those of `numba.njit`."""
 
     def decorate(function: F) -> F:
         variants: dict[tuple[type, ...], Callable[..., Any]] = {}
+        dispatcher = functools.cache(lambda: Dispatcher(function, options))
 
         @functools.wraps(function)
         def call(*arguments: Any) -> Any:
             classes = tuple(map(type, arguments))
             if classes not in variants:
-                variants[classes] = _specialise(function, classes, options)
+                variants[classes] = dispatcher() if is_compilable(*arguments) else function
             return variants[classes](*arguments)
 
-        overload(call, jit_options=options, strict=False)(functools.wraps(function)(lambda *_: function))
+        inner = {"error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        overload(call, jit_options=inner, strict=False)(functools.wraps(function)(lambda *_: function))
         return cast(F, call)
 
     return decorate
@@ -55,16 +90,17 @@ def compiled(**options: Any) -> Callable[[F], F]:
 
 def direct(**options: Any) -> Callable[[F], F]:
     """`compiled` for a function of arrays and numbers alone. It saves the 0.4 µs of choosing a variant."""
-
-    def decorate(function: F) -> F:
-        return cast(F, _specialise(function, (), {"error_model": "numpy", **options}))
-
-    return decorate
+    return lambda function: cast(F, Dispatcher(function, options))
 
 
 def hot(function: F) -> F:
     """`compiled` for inner loops that allocate nothing: fast arithmetic and no reference counting."""
-    return compiled(fastmath=FAST, _nrt=False)(function)
+    return compiled(**HOT)(function)
+
+
+def hot_inline(function: F) -> F:
+    """`hot` for a short loop that compiled callers should inline."""
+    return compiled(forceinline=True, **HOT)(function)
 
 
 def formula(function: F) -> F:
@@ -72,80 +108,86 @@ def formula(function: F) -> F:
     return cast(F, register_jitable(**INLINED)(function))
 
 
+def when_compiled(plain: Callable[..., Any]) -> Callable[[F], F]:
+    """Give `plain` another body in compiled code. The decorated function picks it from the Numba types."""
+    return overload(plain, jit_options=INLINED, strict=False)
+
+
 def kernel(cls: T) -> T:
     """Let compiled code call the public methods of the named tuple `cls`."""
-    for name, method in vars(cls).items():
-        if inspect.isfunction(method) and not name.startswith("_"):
-            if name not in _METHODS:
-                _register_method(name, method)
-            if method.__code__.co_argcount != _METHODS[name].__code__.co_argcount:
-                raise TypeError(
-                    f"{method.__qualname__} must take the arguments of {_METHODS[name].__qualname__}"
-                )
+    methods = {name: value for name, value in vars(cls).items() if inspect.isfunction(value)}
+    _KERNELS[cls] = {name: formula(method) for name, method in methods.items() if not name.startswith("_")}
     return cls
 
 
-def _register_method(name: str, example: Callable[..., Any]) -> None:
-    """Numba keeps one signature per method name, for all named tuples."""
-    _METHODS[name] = example
+class Plain:
+    """Stands for a kernel that holds a plain Python object, and so runs its methods as Python."""
 
-    @overload_method(numba.types.BaseNamedTuple, name, jit_options=INLINED, strict=False)
-    @functools.wraps(example)
-    def select(self: Any, *arguments: Any) -> Any:
-        return getattr(self.instance_class, name, None)
+    def __init__(self, parts: Any) -> None:
+        self._parts = parts
 
-
-def _specialise(function: Any, classes: tuple[type, ...], options: dict[str, Any]) -> Callable[..., Any]:
-    if not all(issubclass(cls, _COMPILABLE) for cls in classes):
-        return function
-    owners = [function, *(cls for cls in classes if hasattr(cls, "_fields"))]
-    if not all(owner.__module__.startswith("srfgp.") for owner in owners):
-        return numba.njit(**options)(function)  # users' code can change unseen, so it is never cached
-    # Numba names cache files after the function and watches only its file, so the name carries the rest.
-    clone = types.FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
-    clone.__qualname__ = f"{function.__name__}_{_fingerprint(owners)}"
-    try:
-        return numba.njit(cache=True, **options)(clone)
-    except RuntimeError:  # no writable cache folder
-        return numba.njit(**options)(clone)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_parts"), name)
 
 
-def _fingerprint(owners: Iterable[Any]) -> str:
-    """Hash the owners' names, their source files and every file of ours that those import from."""
-    digest = hashlib.sha256(" ".join(owner.__qualname__ for owner in owners).encode())
-    names = {owner.__module__ for owner in owners}
-    for name in sorted(set().union(*map(_imports, names))):
-        digest.update(Path(inspect.getfile(sys.modules[name])).read_bytes())
-    return digest.hexdigest()[:12]
+def composed(parts: Any) -> Any:
+    """A kernel made of other parts: itself if they can all be compiled, and otherwise its `Plain`."""
+    return parts if is_compilable(*parts) else Plain(parts)
+
+
+def optional(default: F) -> F:
+    """A function that calls its first argument's method of the same name, or `default` if it has none."""
+    name = default.__name__
+
+    @functools.wraps(default)
+    def call(owner: Any, *arguments: Any) -> Any:
+        method = getattr(owner, name, None)
+        return method(*arguments) if method else default(owner, *arguments)
+
+    when_compiled(call)(
+        functools.wraps(default)(lambda owner, *_: getattr(owner.instance_class, name, default))
+    )
+    return cast(F, call)
+
+
+def record(**fields: Any) -> Any:
+    """A NumPy record of float64 numbers and small arrays, with these first values."""
+    layout = _layout(tuple((name, np.shape(value)) for name, value in fields.items()))
+    return np.rec.array([tuple(fields.values())], layout)[0]
+
+
+@functools.cache  # Numba recognises a record by the identity of its dtype
+def _layout(shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> np.dtype:
+    return np.dtype((np.record, [(name, np.float64, shape) for name, shape in shapes]), align=True)
+
+
+@infer_getattr
+class _KernelMethods(AttributeTemplate):
+    """Numba's own `overload_method` would claim a name on every named tuple in the process."""
+
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        method = _KERNELS.get(owner.instance_class, {}).get(name)
+        return method and types.BoundFunction(_method_template(method), owner)
 
 
 @functools.cache
-def _imports(root: str) -> frozenset[str]:
-    seen, waiting = set(), [root]
-    while waiting:
-        name = waiting.pop()
-        if name.startswith("srfgp.") and name not in seen:
-            seen.add(name)
-            for value in vars(sys.modules[name]).values():
-                if inspect.ismodule(value):
-                    waiting.append(value.__name__)
-                elif inspect.isfunction(value) or inspect.isclass(value):
-                    waiting.append(value.__module__)
-    return frozenset(seen)
+def _method_template(method: Callable[..., Any]) -> type:
+    def resolve(context: Any, arguments: Any) -> tuple[Any, Any]:
+        function = context.resolve_value_type(method)
+        return function, function.get_call_type(context, arguments, {})
 
+    class Template(AbstractTemplate):
+        key = (types.BaseNamedTuple, method)
 
-class _Announcer(event.Listener):
-    """Explains the pause, once, when our code is compiled and not loaded from the cache."""
+        def generic(self, arguments: Any, _: Any) -> Any:
+            return resolve(self.context, (self.this, *arguments))[1].as_method()
 
-    said = False
+    @lower_builtin(Template.key, types.VarArg(types.Any))
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        call = context.get_function(*resolve(context.typing_context, signature.args))
+        context.add_linking_libs(getattr(call, "libs", ()))
+        return call(builder, arguments)
 
-    def on_start(self, started: Any) -> None:
-        if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("srfgp."):
-            self.said = True
-            logging.getLogger("srfgp").warning("srfgp: compiling for this machine; later runs start at once")
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())
+    return Template

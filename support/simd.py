@@ -17,14 +17,14 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 # float32 lanes that fill two registers, which is what a product's inner loop needs to hide latency.
 WIDE = 32 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 16
-_CACHE_LINE = 64  # bytes
+CACHE_LINE = 64  # bytes
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

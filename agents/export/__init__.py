@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from srfgp.agents.models import SRFGP, Model
-from srfgp.agents.models.adaptation import TUNING
-from srfgp.agents.models.posterior import MIN_RATIO, MIN_VARIANCE
+from srfgp.agents.models.gp.adaptation import TUNING
+from srfgp.agents.models.gp.posterior import MIN_RATIO, MIN_VARIANCE
 from srfgp.support.files import PathLike, atomic_path
 from srfgp.support.lanes import COSINE, SINE, TURN
 

@@ -8,7 +8,8 @@ import numpy as np
 from srfgp.agents.logs.reader import CHUNK, MAX_HORIZON, LogReader
 from srfgp.agents.logs.scores import LEVELS, PREDICTORS, WIDTHS, Errors, plot_scores
 from srfgp.agents.models import SRFGP
-from srfgp.agents.models.base import whole_number
+from srfgp.agents.models.snapshots import mean_of
+from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
 
 STARTS = 32  # of long predictions in each chunk
@@ -62,7 +63,7 @@ class LogFit:
             inputs = rows[starts]
             for step in range(horizon if len(starts) else 0):
                 inputs[:, size:width] = rows[starts + step, size:width]
-                change = np.clip(model.fast_mean(inputs), -1e12, 1e12)
+                change = np.clip(mean_of(model.snapshot, inputs, model.output_dim), -1e12, 1e12)
                 inputs[:, :size] += change
                 inputs[:, width:] = np.hstack([change, inputs[:, width:]])[:, : len(self._earlier)]
             ends.append(np.nan_to_num(inputs[:, :size]))

@@ -5,23 +5,38 @@ from typing import TYPE_CHECKING
 from srfgp.support.imports import lazy_names
 
 if TYPE_CHECKING:
-    from srfgp.agents.models.base import Draws, Model, Surprise
-    from srfgp.agents.models.ensemble import Ensemble
-    from srfgp.agents.models.exact import ExactGP
-    from srfgp.agents.models.fourier import SRFGP
+    from srfgp.agents.models.base import Model, Surprise
+    from srfgp.agents.models.gp.model import SRFGP
+    from srfgp.agents.models.others.ensemble import Ensemble
+    from srfgp.agents.models.others.exact import ExactGP
+    from srfgp.agents.models.prior import PriorMean
     from srfgp.agents.models.records import from_record, to_record
+    from srfgp.agents.models.snapshots import Draws, Snapshot
 
-__all__ = ["SRFGP", "Draws", "Ensemble", "ExactGP", "Model", "Surprise", "from_record", "to_record"]
+__all__ = [
+    "SRFGP",
+    "Draws",
+    "Ensemble",
+    "ExactGP",
+    "Model",
+    "PriorMean",
+    "Snapshot",
+    "Surprise",
+    "from_record",
+    "to_record",
+]
 
 __getattr__ = lazy_names(
     __name__,
     {
-        "Draws": "base",
+        "Draws": "snapshots",
+        "Snapshot": "snapshots",
+        "PriorMean": "prior",
         "Model": "base",
         "Surprise": "base",
-        "Ensemble": "ensemble",
-        "ExactGP": "exact",
-        "SRFGP": "fourier",
+        "Ensemble": "others.ensemble",
+        "ExactGP": "others.exact",
+        "SRFGP": "gp.model",
         "from_record": "records",
         "to_record": "records",
     },

@@ -8,21 +8,14 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from srfgp.agents.models.snapshots import Draws, Function, Snapshot, linearized
+from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
 
-STEP = 1e-5  # of central differences, relative to an input's size where that exceeds 1
 BLOCK = 512  # rows
 MAX_VALUE = 1e100  # larger samples would overflow when squared and summed
-
-
-class Draws(Protocol):
-    """Fixed functions drawn from a posterior. Draw `i` is applied to the rows `X[i]`."""
-
-    def mean(self, X: np.ndarray) -> np.ndarray:
-        """(count, n, in) to (count, n, out)."""
-
-    def linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(count, n, in) to (count, n, out) and (count, n, out, in)."""
+FAR = 1e30  # stands in for an input that a diverged plan has made infinite
+ERROR, DEVIATION = range(2)  # rows of a sample's report, (2, out)
 
 
 class Surprise(NamedTuple):
@@ -33,15 +26,22 @@ class Surprise(NamedTuple):
     changed: bool  # whether this sample confirmed a sudden change
 
 
+class Learner(Protocol):
+    """How an agent feeds a model. A `@kernel` one is compiled into the agent's step."""
+
+    def learn(self, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
+        """Write the surprise at one finite sample into `report`, and then learn it if `learning`.
+
+        Return whether it confirmed a sudden change.
+        """
+
+
 class Model(ABC):
     """A regression from `input_dim` inputs to `output_dim` outputs that learns as samples arrive.
 
     A subclass writes `update` and `predict`. The other methods have defaults built on those, which it can
     replace with faster or more exact ones.
     """
-
-    last: Surprise | None = None  # models that watch their own errors set these two
-    changes: int = 0
 
     def __init__(self, input_dim: int, output_dim: int) -> None:
         self.input_dim = whole_number("input_dim", input_dim)
@@ -60,7 +60,7 @@ class Model(ABC):
 
     def linearize(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The mean (n, out) and its Jacobian (n, out, in)."""
-        return differentiate(self.mean, self.check_inputs(X))
+        return linearized(Function(self.mean), self.check_inputs(X), self.output_dim)
 
     @property
     def noise_variance(self) -> np.ndarray:
@@ -76,31 +76,25 @@ class Model(ABC):
         """The standard deviation of each output before any data, (out,)."""
         return np.ones(self.output_dim)
 
-    # Planners call the methods from here to `kernel` with float64 rows. They need not check them, and may be
-    # only as accurate as float32.
-
-    def fast_mean(self, X: np.ndarray) -> np.ndarray:
-        return self.mean(X)
-
-    def fast_linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.linearize(X)
-
-    def uncertainty(self, X: np.ndarray) -> np.ndarray:
-        """The epistemic deviation over `output_scale`, as a root mean square across outputs, (n,)."""
-        return np.sqrt(np.mean(self.predict(X)[1] / self.output_scale**2, axis=1))
-
-    def uncertainty_gradient(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`uncertainty` (n,) and its gradient (n, in)."""
-        return differentiate(self.uncertainty, X)
-
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         """`count` functions. By default each lies a fixed number of deviations from the mean."""
-        return _ShiftedMeans(self, rng.standard_normal((count, 1, self.output_dim)))
 
-    @property
-    def kernel(self) -> Any:
-        """An object whose `evaluate(z, y)` writes the mean at one point. Fetch it anew after an update."""
-        return _PythonKernel(self)
+        def shifted(shift: np.ndarray, X: np.ndarray) -> np.ndarray:
+            mean, variance = self.predict(tamed(X))
+            return mean + shift * np.sqrt(variance)
+
+        shifts = rng.standard_normal((whole_number("count", count), self.output_dim))
+        return Draws([Function(functools.partial(shifted, shift)) for shift in shifts], self.output_dim)
+
+    @functools.cached_property
+    def snapshot(self) -> Snapshot:
+        """All that planners see of this model. Fetch it anew after an update."""
+        return Predictions(self)
+
+    @functools.cached_property
+    def learner(self) -> Learner:
+        """Fetch it anew whenever `snapshot` is another object."""
+        return Updates(self)
 
     def settings(self) -> dict[str, Any]:
         """The constructor's keywords."""
@@ -138,11 +132,50 @@ class Model(ABC):
         return inputs, outputs
 
 
-def whole_number(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
-    if not isinstance(value, int | np.integer) or value < least or (most is not None and value > most):
-        span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
-        raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
-    return int(value)
+class Predictions:
+    """A plain snapshot that asks the model's public methods."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
+        Y[:] = self.model.mean(tamed(Z))
+
+    def linearize(self, Z: np.ndarray, Y: np.ndarray, J: np.ndarray) -> None:
+        Y[:], J[:] = self.model.linearize(tamed(Z))
+
+    def variance(self, Z: np.ndarray, V: np.ndarray) -> None:
+        V[:] = self.model.predict(tamed(Z))[1]
+
+    def uncertainty(self, Z: np.ndarray, values: np.ndarray, gradients: np.ndarray) -> None:
+        if len(gradients):
+            values[:, None], gradients[:, None] = linearized(Function(self._deviation), Z, 1)
+        else:
+            values[:, None] = self._deviation(Z)
+
+    def _deviation(self, Z: np.ndarray) -> np.ndarray:
+        shares = self.model.predict(tamed(Z))[1] / self.model.output_scale**2
+        return np.sqrt(shares.mean(axis=1, keepdims=True))
+
+
+class Updates:
+    """A plain learner that asks the model's public methods."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def learn(self, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
+        Z = np.array([z])
+        mean, variance = self.model.predict(Z)
+        report[ERROR], report[DEVIATION] = y - mean[0], np.sqrt(variance[0] + self.model.aleatoric(Z)[0])
+        if learning:
+            self.model.update(z.copy(), y.copy())
+        return False
+
+
+def tamed(Z: np.ndarray) -> np.ndarray:
+    """Inputs that `check_inputs` accepts."""
+    return np.fmax(np.fmin(Z, FAR), -FAR)
 
 
 def _rows(name: str, values: ArrayLike, width: int) -> np.ndarray:
@@ -165,20 +198,6 @@ def in_blocks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np
     return np.concatenate([function(X[first : first + BLOCK]) for first in range(0, max(len(X), 1), BLOCK)])
 
 
-def differentiate(
-    function: Callable[[np.ndarray], np.ndarray], X: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A row-wise function's value at X (..., n, in), and its central differences along a new last axis."""
-    *batch, count, width = X.shape
-    steps = STEP * np.maximum(np.abs(X), 1.0)
-    signs = np.vstack([np.zeros(width), np.eye(width), -np.eye(width)])
-    values = function((X[..., None, :] + steps[..., None, :] * signs).reshape(*batch, -1, width))
-    output_shape = values.shape[X.ndim - 1 :]
-    values = np.moveaxis(values.reshape(*batch, count, len(signs), *output_shape), X.ndim - 1, -1)
-    steps = steps.reshape(*batch, count, *[1] * len(output_shape), width)
-    return values[..., 0].copy(), (values[..., 1 : 1 + width] - values[..., 1 + width :]) / (2 * steps)
-
-
 @functools.cache
 def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401  # loads SciPy's BLAS, which the controller must find
@@ -190,24 +209,3 @@ def _thread_pools() -> Any:
 def one_thread() -> Any:
     """A context in which BLAS keeps to one thread, which is faster at our sizes and repeats exactly."""
     return _thread_pools().limit(limits=1, user_api="blas")
-
-
-class _PythonKernel:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    def evaluate(self, z: np.ndarray, y: np.ndarray) -> None:
-        y[:] = self.model.fast_mean(np.array(z, np.float64, ndmin=2))[0]
-
-
-class _ShiftedMeans:
-    def __init__(self, model: Model, shifts: np.ndarray) -> None:
-        self.model, self.shifts = model, shifts
-
-    def mean(self, X: np.ndarray) -> np.ndarray:
-        mean, variance = self.model.predict(X.reshape(-1, X.shape[-1]))
-        shape = (*X.shape[:2], -1)
-        return mean.reshape(shape) + self.shifts * np.sqrt(variance).reshape(shape)
-
-    def linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return differentiate(self.mean, X)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from srfgp.agents.models.base import whole_number
+from srfgp.support.checks import whole_number
 
 MAX_HORIZON = 10_000
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from srfgp.agents.models.base import whole_number
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.ilqr import ILQR
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
 from srfgp.agents.planners.stages import Shaping, Trajectory, price
+from srfgp.support.checks import whole_number
 from srfgp.support.imports import require
 
 DAMPING = 10.0  # price of moving a control across its whole range, in the first iteration

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from srfgp.agents.models.base import whole_number
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.riccati import backward
 from srfgp.agents.planners.stages import price
+from srfgp.support.checks import whole_number
 
 FRACTIONS = (1.0, 0.4, 0.1)  # of the Newton step, tried in turn
 LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # price of moving a control across its whole range

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.agents.models.base import whole_number
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.stages import Shaping, Trajectory, price
+from srfgp.support.checks import whole_number
 from srfgp.support.imports import require
 from srfgp.support.jit import hot
 

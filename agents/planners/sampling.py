@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from srfgp.agents.models.base import whole_number
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.rollouts import Rollouts
+from srfgp.support.checks import whole_number
 
 MAX_SAMPLES = 100_000
 MAX_WAVES = 64  # frequencies in the noise, so that its cost grows no faster than the horizon

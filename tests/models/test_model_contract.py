@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from srfgp.agents.models import SRFGP, Ensemble, ExactGP, Model, from_record, to_record
-from srfgp.agents.models.base import differentiate
+from srfgp.agents.models import SRFGP, Ensemble, ExactGP, Model, PriorMean, from_record, snapshots, to_record
+from srfgp.agents.models.snapshots import linearized, mean_of
 from srfgp.support.files import write_archive
 
 
@@ -39,7 +39,32 @@ BUILT_IN = {
     "exact": partial(ExactGP, budget=110),
     "ensemble": partial(Ensemble, hidden=(16, 16), steps=2),
 }
-MAKERS = BUILT_IN | {"user's": Linear}
+
+
+def rough(z):
+    return z[0] + z[1], 0.2 * np.cos(z[2])
+
+
+MAKERS = BUILT_IN | {
+    "user's": Linear,
+    "with a prior": lambda *sizes: PriorMean(BUILT_IN["given"](*sizes), rough),
+    "user's with a prior": lambda *sizes: PriorMean(Linear(*sizes), rough),
+}
+
+
+def differentiate(function, X, step=1e-5):
+    slopes = [(function(X + nudge) - function(X - nudge)) / (2 * step) for nudge in step * np.eye(X.shape[1])]
+    return function(X), np.stack(slopes, axis=-1)
+
+
+def deviation(model, X):
+    return np.sqrt(np.mean(model.predict(X)[1] / model.output_scale**2, axis=1))
+
+
+def uncertainty(model, X, gradient=True):
+    values, gradients = np.empty(len(X)), np.empty(X.shape if gradient else (0, 0))
+    snapshots.uncertainty(model.snapshot, X, values, gradients)
+    return values, gradients
 
 
 def samples(count, seed=0):
@@ -70,17 +95,32 @@ def test_learns_and_is_less_sure_far_away(name):
 def test_planner_paths_agree_with_predict(name):
     model, X = trained(name), 1.5 * samples(37, seed=1)[0]
     mean, jacobian = differentiate(lambda rows: model.predict(rows)[0], X)
-    for tolerance, (values, slopes) in ((1e-6, model.linearize(X)), (1e-3, model.fast_linearize(X))):
+    for tolerance, (values, slopes) in (
+        (1e-6, model.linearize(X)),
+        (1e-3, linearized(model.snapshot, X, model.output_dim)),
+    ):
         np.testing.assert_allclose(values, mean, atol=tolerance)
         np.testing.assert_allclose(slopes, jacobian, atol=tolerance)
-    np.testing.assert_allclose(model.fast_mean(np.asfortranarray(X)), mean, atol=1e-3)
-    point = np.empty(2)
-    model.kernel.evaluate(X[5], point)
-    np.testing.assert_allclose(point, mean[5], atol=1e-3)
-    value, gradient = differentiate(partial(Model.uncertainty, model), X)
-    np.testing.assert_allclose(model.uncertainty(X), value, rtol=0.02, atol=2e-4)
-    np.testing.assert_allclose(model.uncertainty_gradient(X)[0], value, rtol=0.02, atol=2e-4)
-    np.testing.assert_allclose(model.uncertainty_gradient(X)[1], gradient, atol=0.02 * abs(gradient).max())
+    np.testing.assert_allclose(mean_of(model.snapshot, np.asfortranarray(X), 2), mean, atol=1e-3)
+    np.testing.assert_allclose(mean_of(snapshots.pointwise(model.snapshot), X[5:6], 2), mean[5:6], atol=1e-3)
+    variance = np.empty_like(mean)
+    snapshots.variance(model.snapshot, X, variance)
+    np.testing.assert_allclose(variance, model.predict(X)[1], rtol=0.02, atol=1e-6)
+    value, gradient = differentiate(partial(deviation, model), X)
+    np.testing.assert_allclose(uncertainty(model, X, False)[0], value, rtol=0.02, atol=2e-4)
+    np.testing.assert_allclose(uncertainty(model, X)[0], value, rtol=0.02, atol=2e-4)
+    np.testing.assert_allclose(uncertainty(model, X)[1], gradient, atol=0.02 * abs(gradient).max())
+
+
+@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("learning", [False, True])
+def test_every_model_reports_the_surprise_of_a_sample_before_it_learns_it(name, learning):
+    model, report, z, y = copy.deepcopy(trained(name)), np.empty((2, 2)), np.ones(3), np.array([2.5, 1.0])
+    (mean, variance), noise = model.predict(z), model.aleatoric(z)
+    model.learner.learn(z, y, report, learning)
+    np.testing.assert_allclose(report, [y - mean[0], np.sqrt(variance + noise)[0]], rtol=1e-6)
+    assert np.array_equal(model.predict(z)[0], mean) != learning
+    np.testing.assert_allclose(mean_of(model.snapshot, z[None], 2), model.mean(z), atol=1e-3)
 
 
 @pytest.mark.parametrize("name", MAKERS)
@@ -121,7 +161,12 @@ def test_works_with_no_data_and_with_identical_samples(name):
     for count in (0, 1, 30, 170):
         model.update(np.tile([1.0, 0, 1e6], (count, 1)), np.tile([0, -3.0], (count, 1)))
         drawn = model.draws(1, np.random.default_rng(0)).mean(X[None])
-        results = (*model.predict(X), *model.fast_linearize(X), *model.uncertainty_gradient(X), drawn)
+        results = (
+            *model.predict(X),
+            *linearized(model.snapshot, X, model.output_dim),
+            *uncertainty(model, X),
+            drawn,
+        )
         assert all(np.isfinite(result).all() for result in (*results, model.noise_variance))
     np.testing.assert_allclose(model.mean([1.0, 0, 1e6]), [[0, -3]], atol=0.05)
     assert model.predict(np.empty((0, 3)))[0].shape == (0, 2)
@@ -139,7 +184,7 @@ def test_saved_and_copied_models_go_on_bit_for_bit(name, tmp_path):
             each.update(x, y)
     for twin in twins:
         np.testing.assert_array_equal(twin.predict(X), model.predict(X))
-        np.testing.assert_array_equal(twin.uncertainty(X), model.uncertainty(X))
+        np.testing.assert_array_equal(uncertainty(twin, X, False)[0], uncertainty(model, X, False)[0])
     assert not np.array_equal(trained(name).mean(X), model.mean(X))
 
 
@@ -182,11 +227,10 @@ def test_float32_paths_hold_at_any_size(inputs, outputs, features, linear, count
     rng = np.random.default_rng(0)
     model = SRFGP(inputs, outputs, features, 3.0, 1.0, 0.3, linear=linear)
     model.update(rng.normal(size=(10, inputs)), rng.normal(size=(10, outputs)))
-    X, point = rng.normal(size=(count, inputs)), np.empty(outputs)
-    model.kernel.evaluate(X[0], point)
-    np.testing.assert_allclose(point, model.mean(X)[0], atol=1e-4)
-    for fast, exact in zip(model.fast_linearize(X), model.linearize(X), strict=True):
+    X = rng.normal(size=(count, inputs))
+    np.testing.assert_allclose(mean_of(model.snapshot, X[:1], outputs), model.mean(X[:1]), atol=1e-4)
+    for fast, exact in zip(linearized(model.snapshot, X, model.output_dim), model.linearize(X), strict=True):
         np.testing.assert_allclose(fast, exact, atol=1e-4)
     np.testing.assert_allclose(
-        model.uncertainty_gradient(X)[1], differentiate(partial(Model.uncertainty, model), X)[1], atol=1e-3
+        uncertainty(model, X)[1], differentiate(partial(deviation, model), X)[1], atol=1e-3
     )

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from srfgp.agents.models import SRFGP, Ensemble, ExactGP
-from srfgp.agents.models.features import feature_rows
+from srfgp.agents.models.gp.features import feature_rows
 
 
 def function(X):

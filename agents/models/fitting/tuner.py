@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 
 from srfgp.agents.models.base import one_thread
-from srfgp.agents.models.evidence import RATIOS, Evidence, Problem
-from srfgp.agents.models.hyperparameters import DEFAULT_NOISE, MAX_GROUPS, Given, Hyperparameters, standardise
-from srfgp.agents.models.reservoir import Reservoir
+from srfgp.agents.models.fitting.evidence import RATIOS, Evidence, Problem
+from srfgp.agents.models.fitting.hyperparameters import (
+    DEFAULT_NOISE,
+    MAX_GROUPS,
+    Given,
+    Hyperparameters,
+    standardise,
+)
+from srfgp.agents.models.fitting.reservoir import Reservoir
 
 GROWTH = 0.2  # a refit is due when this share of the stored samples is new
 STRAY = 0.5  # a sample this many ranges outside those fitted is a stray,

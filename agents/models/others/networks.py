@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srfgp.agents.models.base import BLOCK
+from srfgp.agents.models.snapshots import Draws
 from srfgp.support.jit import formula, hot, kernel
 
 HALF, ONE = np.float32(0.5), np.float32(1.0)  # Python's floats would make compiled float32 code use float64
@@ -47,8 +48,9 @@ class Networks(NamedTuple):
     layers: tuple[np.ndarray, ...]  # the last gives the means, then the raw log variances
     scratch: np.ndarray  # (2, widest layer)
 
-    def evaluate(self, z: np.ndarray, y: np.ndarray) -> None:
-        _evaluate(self, z, y)
+    def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
+        for row in range(len(Z)):
+            _evaluate(self, Z[row], Y[row])
 
 
 @hot
@@ -102,14 +104,42 @@ def linearize_members(networks: Networks, X: np.ndarray, dtype: type) -> tuple[n
     return means, (slopes @ last[:, None, :-1]).swapaxes(2, 3)
 
 
-class MemberDraws:
+class NetworkSnapshot:
+    """The members' mean and disagreement. NumPy is quicker for many points, and `kernel` for one."""
+
+    def __init__(self, networks: Networks) -> None:
+        self.kernel = networks
+
+    def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
+        Y[:] = member_means(self.kernel, Z, np.float32).mean(axis=0)
+
+    def linearize(self, Z: np.ndarray, Y: np.ndarray, J: np.ndarray) -> None:
+        Y[:], J[:] = (values.mean(axis=0) for values in linearize_members(self.kernel, Z, np.float32))
+
+    def variance(self, Z: np.ndarray, V: np.ndarray) -> None:
+        V[:] = member_means(self.kernel, Z, np.float32).var(axis=0, ddof=1)
+
+    def uncertainty(self, Z: np.ndarray, values: np.ndarray, gradients: np.ndarray) -> None:
+        if len(gradients):
+            means, jacobians = linearize_members(self.kernel, Z, np.float32)
+        else:
+            means = member_means(self.kernel, Z, np.float32)
+        apart = means - means.mean(axis=0)
+        pull = apart / self.kernel.scale**2 / ((len(means) - 1) * means.shape[2])
+        values[:] = np.sqrt(np.sum(apart * pull, axis=(0, 2)) + 1e-30)
+        if len(gradients):
+            gradients[:] = np.einsum("mno,mnoi->ni", pull, jacobians) / values[:, None]
+
+
+class MemberDraws(Draws):
     """Draw `i` is the member `chosen[i]`."""
 
     def __init__(self, networks: Networks, chosen: np.ndarray) -> None:
-        self.networks = networks._replace(layers=tuple(layer[chosen] for layer in networks.layers))
+        def members(rows: Any) -> Networks:
+            return networks._replace(layers=tuple(layer[rows] for layer in networks.layers))
+
+        super().__init__([NetworkSnapshot(members([member])) for member in chosen], len(networks.offset))
+        self._together = members(chosen)
 
     def mean(self, X: np.ndarray) -> np.ndarray:
-        return member_means(self.networks, X, np.float32)
-
-    def linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return linearize_members(self.networks, X, np.float32)
+        return member_means(self._together, X, np.float32)

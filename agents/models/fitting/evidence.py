@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.features import Basis, feature_rows
+from srfgp.agents.models.gp.features import Basis, feature_rows
 
 RATIOS = np.logspace(-8, 2, 81)  # noise variance over signal variance
 SIGNAL_PRIOR = 2.0  # samples' worth of belief that the signal's variance is the data's

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.features import write_slope_weights
-from srfgp.agents.models.tiles import AREA, TILE, tile_index
+from srfgp.agents.models.gp.features import Basis, write_slope_weights
+from srfgp.agents.models.gp.posterior import OFFSET, SIGNAL, Posterior, look, variance_seen
+from srfgp.agents.models.gp.tiles import AREA, TILE, tile_index
+from srfgp.support.arrays import copy
 from srfgp.support.jit import formula, hot, kernel
 from srfgp.support.lanes import TURN
-from srfgp.support.simd import WIDE, element, load, nearest_integer, store, total, zeros
+from srfgp.support.simd import WIDE, aligned_zeros, element, load, nearest_integer, store, total, zeros
 
+FEW = 6  # points, up to which one at a time beats a block
 ROWS = 4  # matrix rows that a product advances together
 VARIANCE_FLOOR = 2e-8  # of the signal's variance: what rounding the covariance to float32 can cost
 
@@ -29,8 +32,8 @@ S0, S1, S2, S3, S4, S5 = _series(lambda r: np.sin(TURN * r) / r, 5)
 
 
 @kernel
-class FourierKernel(NamedTuple):
-    """A float32 copy of the posterior mean."""
+class FourierFunction(NamedTuple):
+    """One weighting of the features, such as the posterior mean or a draw."""
 
     centre: np.ndarray  # (in,) float64
     inverse_length: np.ndarray  # (in,) float64
@@ -38,10 +41,101 @@ class FourierKernel(NamedTuple):
     turns: np.ndarray  # (in, pairs), frequencies in turns per length scale
     weights: np.ndarray  # (out, features)
     block: np.ndarray  # (features + in, WIDE) scratch: features, then scaled inputs
+    matrix: np.ndarray  # (out * (1 + in) + ROWS, features) scratch
+    product: np.ndarray  # (the rows of that or features + ROWS, WIDE) scratch
 
-    def evaluate(self, z: np.ndarray, y: np.ndarray) -> None:
-        """Write the mean at the point `z` (in,) into `y` (out,)."""
-        _evaluate(self, z, y)
+    def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
+        _write_mean(self, Z, Y)
+
+    def linearize(self, Z: np.ndarray, Y: np.ndarray, J: np.ndarray) -> None:
+        _write_blocks(self, Z, Y, J)
+
+    def _with(self, weights: np.ndarray) -> "FourierFunction":
+        return self._replace(weights=_rounded(weights))
+
+
+@kernel
+class FourierSnapshot(NamedTuple):
+    """A float32 copy of the posterior. Call `refresh` after changing that."""
+
+    function: FourierFunction
+    basis: Basis
+    posterior: Posterior
+    covariance: np.ndarray  # the groups' tiles, averaged
+    shares: np.ndarray  # (groups,) of the outputs
+    stale: np.ndarray  # (1,), whether `covariance` has yet to catch up
+    deviations: np.ndarray  # (WIDE,) scratch
+
+    def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
+        _write_mean(self.function, Z, Y)
+
+    def linearize(self, Z: np.ndarray, Y: np.ndarray, J: np.ndarray) -> None:
+        _write_blocks(self.function, Z, Y, J)
+
+    def variance(self, Z: np.ndarray, V: np.ndarray) -> None:
+        _write_variance(self, Z, V)
+
+    def uncertainty(self, Z: np.ndarray, values: np.ndarray, gradients: np.ndarray) -> None:
+        if self.stale[0]:
+            _round_covariance(self.posterior.covariances, self.shares, self.covariance)
+            self.stale[0] = False
+        _write_uncertainty(self.function, self.covariance, Z, values, gradients)
+
+    def refresh(self) -> None:
+        copy(self.function.weights, self.posterior.weights)
+        self.stale[0] = True
+
+
+def make_snapshot(basis: Basis, posterior: Posterior) -> FourierSnapshot:
+    (outputs, features), inputs = posterior.weights.shape, len(basis.centre)
+    rows = outputs * (1 + inputs) + ROWS
+    function = FourierFunction(
+        basis.centre.copy(),
+        basis.inverse_length.copy(),
+        posterior.outputs[OFFSET].copy(),
+        _rounded(basis.frequencies / TURN),
+        _rounded(posterior.weights),
+        aligned_zeros((features + inputs, WIDE), np.float32),
+        aligned_zeros((rows, features), np.float32),
+        aligned_zeros((max(rows, features + ROWS), WIDE), np.float32),
+    )
+    covariance = aligned_zeros(posterior.covariances.shape[1:], np.float32)
+    shares = np.bincount(posterior.group) / outputs
+    return FourierSnapshot(
+        function, basis, posterior, covariance, shares, np.ones(1, np.uint8), np.zeros(WIDE)
+    )
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    rounded = aligned_zeros(values.shape, np.float32)
+    rounded[:] = values
+    return rounded
+
+
+@hot
+def _write_mean(model: FourierFunction, Z: np.ndarray, Y: np.ndarray) -> None:
+    if len(Z) > FEW:
+        _write_blocks(model, Z, Y, None)
+    else:
+        for row in range(len(Z)):
+            _evaluate(model, Z[row], Y[row])
+
+
+@hot
+def _write_variance(snapshot: FourierSnapshot, Z: np.ndarray, V: np.ndarray) -> None:
+    posterior = snapshot.posterior
+    if len(snapshot.shares) > 1:
+        for row in range(len(Z)):
+            look(snapshot.basis, posterior, Z[row])
+            for o in range(V.shape[1]):
+                V[row, o] = variance_seen(posterior, o)
+        return
+    for first in range(0, len(Z), WIDE):  # all outputs share the float32 covariance
+        rows = Z[first : first + WIDE]
+        snapshot.uncertainty(rows, snapshot.deviations, posterior.work[:0])
+        for row in range(len(rows)):
+            for o in range(V.shape[1]):
+                V[first + row, o] = (snapshot.deviations[row] * posterior.outputs[SIGNAL, o]) ** 2
 
 
 @formula
@@ -52,8 +146,8 @@ def _store_pair(block: np.ndarray, cosine_at: int, sine_at: int, turns: Any) -> 
     store(block, sine_at, r * (S0 + s * (S1 + s * (S2 + s * (S3 + s * (S4 + s * S5))))))
 
 
-@hot
-def _evaluate(model: FourierKernel, z: np.ndarray, y: np.ndarray) -> None:
+@formula
+def _evaluate(model: FourierFunction, z: np.ndarray, y: np.ndarray) -> None:
     inputs, pairs = model.turns.shape
     outputs, features = model.weights.shape
     scaled = model.block[features]  # runs on into the rows below when there are more than WIDE inputs
@@ -78,7 +172,7 @@ def _evaluate(model: FourierKernel, z: np.ndarray, y: np.ndarray) -> None:
 
 
 @hot
-def _fill_block(model: FourierKernel, X: np.ndarray, first: int) -> int:
+def _fill_block(model: FourierFunction, X: np.ndarray, first: int) -> int:
     """Write the features of up to WIDE rows of X, from `first` on. Return how many."""
     inputs, pairs = model.turns.shape
     features, block = model.weights.shape[1], model.block
@@ -123,20 +217,11 @@ def _store_rows(target: np.ndarray, row: int, sums: Any) -> None:
 
 
 @hot
-def write_means(
-    model: FourierKernel,
-    X: np.ndarray,
-    mean: np.ndarray,
-    jacobian: np.ndarray,
-    matrix: np.ndarray,
-    product: np.ndarray,
+def _write_blocks(
+    model: FourierFunction, X: np.ndarray, mean: np.ndarray, jacobian: np.ndarray | None
 ) -> None:
-    """Fill `mean` (n, out), and `jacobian` (n, out, in) unless it is empty.
-
-    `matrix` (rows, features) and `product` (rows, WIDE) are scratch with out * (1 + in) + ROWS rows or more.
-    """
-    outputs, features = model.weights.shape
-    inputs = len(model.centre) if len(jacobian) else 0
+    (outputs, features), matrix, product = model.weights.shape, model.matrix, model.product
+    inputs = 0 if jacobian is None else len(model.centre)
     for o in range(outputs):
         for k in range(0, features, TILE):
             store(matrix, o * features + k, load(model.weights, o * features + k, TILE))
@@ -154,14 +239,15 @@ def write_means(
         for o in range(outputs):
             for lane in range(count):
                 mean[first + lane, o] = model.offset[o] + product[o, lane]
-            for i in range(inputs):
-                row, factor = outputs + o * inputs + i, TURN * model.inverse_length[i]
-                for lane in range(count):
-                    jacobian[first + lane, o, i] = factor * product[row, lane]
+            if jacobian is not None:
+                for i in range(inputs):
+                    row, factor = outputs + o * inputs + i, TURN * model.inverse_length[i]
+                    for lane in range(count):
+                        jacobian[first + lane, o, i] = factor * product[row, lane]
 
 
 @hot
-def round_covariance(covariances: np.ndarray, shares: np.ndarray, rounded: np.ndarray) -> None:
+def _round_covariance(covariances: np.ndarray, shares: np.ndarray, rounded: np.ndarray) -> None:
     """Write the groups' covariances, averaged with weights `shares`, into the float32 tiles `rounded`."""
     for at in range(0, rounded.size, TILE):
         sums = load(covariances, at, TILE) * shares[0]
@@ -171,20 +257,19 @@ def round_covariance(covariances: np.ndarray, shares: np.ndarray, rounded: np.nd
 
 
 @hot
-def write_uncertainty(
-    model: FourierKernel,
+def _write_uncertainty(
+    model: FourierFunction,
     tiles: np.ndarray,
     X: np.ndarray,
     value: np.ndarray,
     gradient: np.ndarray,
-    product: np.ndarray,
 ) -> None:
     """Fill `value` (n,) with √(φᵀPφ), and `gradient` (n, in) unless it is empty.
 
-    The value alone needs only the lower triangle. `product` (features + ROWS, WIDE) is scratch.
+    The value alone needs only the lower triangle.
     """
     inputs, pairs = model.turns.shape
-    features, block = model.weights.shape[1], model.block
+    features, block, product = model.weights.shape[1], model.block, model.product
     empty = zeros(block, WIDE)
     for first in range(0, len(X), WIDE):
         count = _fill_block(model, X, first)

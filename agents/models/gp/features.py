@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.tiles import TILE, add_scaled
+from srfgp.agents.models.gp.tiles import TILE, add_scaled
 from srfgp.support.jit import formula, hot
 from srfgp.support.lanes import cos_sin
 from srfgp.support.simd import aligned_zeros, load, store, zeros

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models import tiles
-from srfgp.agents.models.base import BLOCK
-from srfgp.agents.models.features import Basis, feature_rows, write_features
-from srfgp.agents.models.tiles import AREA, add_outer, add_scaled, dot, multiply
+from srfgp.agents.models.base import BLOCK, DEVIATION, ERROR
+from srfgp.agents.models.gp import tiles
+from srfgp.agents.models.gp.features import Basis, feature_rows, write_features
+from srfgp.agents.models.gp.tiles import AREA, add_outer, add_scaled, dot, multiply
 from srfgp.support.jit import formula, hot
 from srfgp.support.simd import aligned_zeros
 
@@ -16,7 +16,6 @@ MIN_VARIANCE = 1e-16  # of the signal's variance: the least that float64 can tel
 
 FEATURES, DIRECTION, SPARE, GAIN = range(4)  # rows of Posterior.work; the gains take one row per group
 OFFSET, SIGNAL, NOISE = range(3)  # rows of Posterior.outputs: prior mean, prior deviation, noise variance
-ERROR, DEVIATION = range(2)  # rows of a sample's report, (2, out)
 
 
 class Posterior(NamedTuple):
@@ -85,15 +84,6 @@ def absorb(posterior: Posterior, report: np.ndarray, update_scale: float, limit:
             if posterior.group[o] == group:
                 add_scaled(posterior.weights[o], gain, step * report[ERROR, o])
         add_outer(posterior.covariances[group], gain, -step)
-
-
-@hot
-def learn_rows(
-    basis: Basis, posterior: Posterior, X: np.ndarray, Y: np.ndarray, update_scale: float, reports: np.ndarray
-) -> None:
-    for row in range(len(X)):
-        compare(basis, posterior, X[row], Y[row], reports[row])
-        absorb(posterior, reports[row], update_scale, np.inf)
 
 
 def learn_block(basis: Basis, posterior: Posterior, X: np.ndarray, Y: np.ndarray) -> None:

@@ -16,11 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.features import Basis, write_slope_weights
-from srfgp.agents.models.posterior import (
-    DEVIATION,
+from srfgp.agents.models.base import DEVIATION, ERROR
+from srfgp.agents.models.gp.features import Basis, write_slope_weights
+from srfgp.agents.models.gp.posterior import (
     DIRECTION,
-    ERROR,
     FEATURES,
     NOISE,
     OFFSET,
@@ -30,7 +29,7 @@ from srfgp.agents.models.posterior import (
     absorb,
     compare,
 )
-from srfgp.agents.models.tiles import add_outer, blend_with_diagonal, dot, multiply
+from srfgp.agents.models.gp.tiles import add_outer, blend_with_diagonal, dot, multiply
 from srfgp.support.jit import formula, hot
 from srfgp.support.simd import aligned_zeros
 
@@ -117,36 +116,37 @@ def restart(watch: Watch, noise_floor: np.ndarray) -> None:
 
 
 @hot
-def adapt_rows(
+def adapt(
     basis: Basis,
     posterior: Posterior,
     watch: Watch,
     tuning: Tuning,
-    X: np.ndarray,
-    Y: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
     update_scale: float,
-    reports: np.ndarray,
-) -> None:
-    counters, inputs = watch.counters, X.shape[1]
-    for row in range(len(X)):
-        slot = watch.recent[int(counters[SEEN]) % len(watch.recent)]
-        for i in range(len(slot)):
-            slot[i] = X[row, i] if i < inputs else Y[row, i - inputs]
-        counters[SEEN] += 1
-        compare(basis, posterior, X[row], Y[row], reports[row])
-        _weigh_errors(basis, posterior, watch, tuning, Y[row], reports[row])
-        if _alarm_rings(posterior, watch, tuning, reports[row]):
-            _widen_after_change(basis, posterior, watch, tuning)
-        else:
-            absorb(posterior, reports[row], update_scale, tuning.limit)
-            _widen_for_drift(basis, posterior, watch, tuning)
-        for _ in range(int(min(counters[BACKLOG], tuning.replays))):
-            counters[BACKLOG] -= 1
-            counters[REPLAY_AT] -= 1
-            slot = watch.recent[int(counters[REPLAY_AT]) % len(watch.recent)]
-            compare(basis, posterior, slot[:inputs], slot[inputs:], watch.report)
-            absorb(posterior, watch.report, update_scale, tuning.limit)
-        _calibrate(watch, tuning, reports[row])
+    report: np.ndarray,
+) -> bool:
+    """Learn the sample last compared, and say whether it confirmed a sudden change."""
+    counters, inputs = watch.counters, len(x)
+    slot = watch.recent[int(counters[SEEN]) % len(watch.recent)]
+    for i in range(len(slot)):
+        slot[i] = x[i] if i < inputs else y[i - inputs]
+    counters[SEEN] += 1
+    _weigh_errors(basis, posterior, watch, tuning, y, report)
+    changed = _alarm_rings(posterior, watch, tuning, report)
+    if changed:
+        _widen_after_change(basis, posterior, watch, tuning)
+    else:
+        absorb(posterior, report, update_scale, tuning.limit)
+        _widen_for_drift(basis, posterior, watch, tuning)
+    for _ in range(int(min(counters[BACKLOG], tuning.replays))):
+        counters[BACKLOG] -= 1
+        counters[REPLAY_AT] -= 1
+        slot = watch.recent[int(counters[REPLAY_AT]) % len(watch.recent)]
+        compare(basis, posterior, slot[:inputs], slot[inputs:], watch.report)
+        absorb(posterior, watch.report, update_scale, tuning.limit)
+    _calibrate(watch, tuning, report)
+    return changed
 
 
 @formula

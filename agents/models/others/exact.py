@@ -1,18 +1,21 @@
 """An exact Gaussian process with an RBF kernel, on a bounded set of samples."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, cholesky, qr_delete, solve_triangular
 
-from srfgp.agents.models.base import Draws, differentiate, in_blocks, one_thread, whole_number
-from srfgp.agents.models.evidence import exact_evidence, rbf
-from srfgp.agents.models.features import feature_rows, make_basis
-from srfgp.agents.models.hyperparameters import Hyperparameters, check_given
+from srfgp.agents.models.base import Predictions, in_blocks, one_thread, tamed
+from srfgp.agents.models.fitting.evidence import exact_evidence, rbf
+from srfgp.agents.models.fitting.hyperparameters import Hyperparameters, check_given
+from srfgp.agents.models.fitting.reservoir import Reservoir
+from srfgp.agents.models.fitting.tuner import Tuner
+from srfgp.agents.models.gp.features import feature_rows, make_basis
 from srfgp.agents.models.records import RecordedModel
-from srfgp.agents.models.reservoir import Reservoir
-from srfgp.agents.models.tuner import Tuner
+from srfgp.agents.models.snapshots import Draws, Function
+from srfgp.support.checks import whole_number
 from srfgp.support.jit import kernel
 
 MAX_BUDGET = 10_000  # a factor then takes 800 MB
@@ -31,16 +34,17 @@ class ExactKernel(NamedTuple):
     points: np.ndarray  # (n, in), scaled
     weights: np.ndarray  # (n, out)
 
-    def evaluate(self, z: np.ndarray, y: np.ndarray) -> None:
-        for o in range(len(self.offset)):
-            y[o] = self.offset[o]
-        for row in range(len(self.points)):
-            distance = 0.0
-            for i in range(len(self.centre)):
-                distance += ((z[i] - self.centre[i]) / self.length_scale[i] - self.points[row, i]) ** 2
-            similarity = np.exp(-0.5 * distance)
+    def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
+        for k in range(len(Z)):
             for o in range(len(self.offset)):
-                y[o] += similarity * self.weights[row, o]
+                Y[k, o] = self.offset[o]
+            for row in range(len(self.points)):
+                distance = 0.0
+                for i in range(len(self.centre)):
+                    distance += ((Z[k, i] - self.centre[i]) / self.length_scale[i] - self.points[row, i]) ** 2
+                similarity = np.exp(-0.5 * distance)
+                for o in range(len(self.offset)):
+                    Y[k, o] += similarity * self.weights[row, o]
 
 
 class ExactGP(RecordedModel):
@@ -67,6 +71,7 @@ class ExactGP(RecordedModel):
         self._tuner = Tuner(self.given, self._samples, exact_evidence, FIT_ROWS)
         self._factorise(self.given.initial(input_dim, output_dim))
         self._solve()
+        self.snapshot = _ExactSnapshot(self)
 
     def _scaled(self, X: np.ndarray) -> np.ndarray:
         return (X - self.hyperparameters.centre) / self.hyperparameters.length_scale
@@ -159,7 +164,7 @@ class ExactGP(RecordedModel):
         pull = in_blocks(lambda rows: np.tensordot(self._similarity(rows), moments, 1), X)
         return mean, (pull - (mean - offset)[:, :, None] * self._scaled(X)[:, None]) / length_scale
 
-    def uncertainty_gradient(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _uncertainty(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         similarity, points = self._similarity(X), self._kernel.points
         pull = np.zeros(similarity.shape)
         for factor, (members, _) in zip(self._factors, self._groups(), strict=True):
@@ -179,12 +184,22 @@ class ExactGP(RecordedModel):
     def output_scale(self) -> np.ndarray:
         return self.hyperparameters.signal_std.copy()
 
-    @property
-    def kernel(self) -> ExactKernel:
-        return self._kernel
-
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
-        return _PathwiseDraws(self, whole_number("count", count), rng)
+        """Functions from the prior, each corrected by the posterior mean of its gap to the samples."""
+        centre, length_scale, offset, points, weights = self._kernel
+        basis = make_basis(self.input_dim, DRAW_FEATURES, False, int(rng.integers(2**32)))
+        scale = np.sqrt(basis.prior)[:, None] * self.output_scale
+        priors = rng.standard_normal((whole_number("count", count), *scale.shape)) * scale
+        seen = feature_rows(basis, points) @ priors
+        seen += rng.standard_normal(seen.shape) * self.hyperparameters.noise_std
+        corrections = weights - self._solved(seen.swapaxes(0, 1)).swapaxes(0, 1)
+
+        def draw(prior: np.ndarray, correction: np.ndarray, X: np.ndarray) -> np.ndarray:
+            rows = (X - centre) / length_scale
+            return offset + feature_rows(basis, rows) @ prior + rbf(rows, points) @ correction
+
+        pairs = zip(priors, corrections, strict=True)
+        return Draws([Function(functools.partial(draw, *pair)) for pair in pairs], self.output_dim)
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | self.given.settings() | {"budget": self.budget}
@@ -205,27 +220,13 @@ class ExactGP(RecordedModel):
             self._solve()
 
 
-class _PathwiseDraws:
-    """Functions from the prior, each corrected by the posterior mean of its disagreement with the samples."""
+class _ExactSnapshot(Predictions):
+    @property
+    def kernel(self) -> ExactKernel:
+        return self.model._kernel
 
-    def __init__(self, model: ExactGP, count: int, rng: np.random.Generator) -> None:
-        self.kernel = model.kernel
-        self.basis = make_basis(model.input_dim, DRAW_FEATURES, False, int(rng.integers(2**32)))
-        scale = np.sqrt(self.basis.prior)[:, None] * model.output_scale
-        self.prior = rng.standard_normal((count, *scale.shape)) * scale
-        seen = feature_rows(self.basis, self.kernel.points) @ self.prior
-        seen += rng.standard_normal(seen.shape) * model.hyperparameters.noise_std
-        self.weights = self.kernel.weights - model._solved(seen.swapaxes(0, 1)).swapaxes(0, 1)
-
-    def mean(self, X: np.ndarray) -> np.ndarray:
-        centre, length_scale, offset, points, _ = self.kernel
-        parts = zip((X - centre) / length_scale, self.prior, self.weights, strict=True)
-        return offset + np.array(
-            [
-                feature_rows(self.basis, rows) @ prior + rbf(rows, points) @ weights
-                for rows, prior, weights in parts
-            ]
-        )
-
-    def linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return differentiate(self.mean, X)
+    def uncertainty(self, Z: np.ndarray, values: np.ndarray, gradients: np.ndarray) -> None:
+        if len(gradients):
+            values[:], gradients[:] = self.model._uncertainty(tamed(Z))
+        else:
+            super().uncertainty(Z, values, gradients)

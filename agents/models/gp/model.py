@@ -6,27 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.agents.models import adaptation, tiles
-from srfgp.agents.models.adaptation import CHANGES, LAST_CHANGE, LAST_WIDENED, SEEN, TUNING
-from srfgp.agents.models.base import Draws, Surprise, in_blocks, one_thread, whole_number
-from srfgp.agents.models.evidence import fourier_evidence
-from srfgp.agents.models.features import feature_rows, make_basis, write_slope_weights
-from srfgp.agents.models.hyperparameters import Hyperparameters, check_given
-from srfgp.agents.models.planning import FourierKernel
-from srfgp.agents.models.posterior import (
-    DEVIATION,
-    ERROR,
-    NOISE,
-    OFFSET,
-    learn_block,
-    learn_rows,
-    make_prior,
-    write_predictions,
-)
+from srfgp.agents.models.base import DEVIATION, ERROR, Updates, in_blocks, one_thread
+from srfgp.agents.models.fitting.evidence import fourier_evidence
+from srfgp.agents.models.fitting.hyperparameters import Hyperparameters, check_given
+from srfgp.agents.models.fitting.reservoir import Reservoir
+from srfgp.agents.models.fitting.tuner import GROWTH, Tuner
+from srfgp.agents.models.gp import adaptation, tiles
+from srfgp.agents.models.gp.adaptation import CHANGES, LAST_WIDENED, SEEN, TUNING
+from srfgp.agents.models.gp.features import feature_rows, make_basis, write_slope_weights
+from srfgp.agents.models.gp.learner import FourierLearner, learn_rows
+from srfgp.agents.models.gp.posterior import NOISE, OFFSET, learn_block, make_prior, write_predictions
+from srfgp.agents.models.gp.snapshot import FourierSnapshot, make_snapshot
 from srfgp.agents.models.records import RecordedModel, copy_into
-from srfgp.agents.models.reservoir import Reservoir
-from srfgp.agents.models.rounded import RoundedCopy, RoundedDraws
-from srfgp.agents.models.tuner import GROWTH, Tuner
+from srfgp.agents.models.snapshots import Draws, mean_of
+from srfgp.support.checks import whole_number
 
 MAX_FEATURES = 8192  # a covariance then takes 270 MB
 RESERVOIR = 2048  # samples kept for refits
@@ -99,13 +92,25 @@ class SRFGP(RecordedModel):
         outputs = np.array([offset, signal_std, noise_std**2])
         self.posterior = make_prior(self.basis, outputs, hyperparameters.groups)
         adaptation.restart(self.watch, outputs[NOISE])
-        self._rounded = RoundedCopy(self.basis, self.posterior)
+        self._share()
         # The mean when the stored targets were last brought up to date, and how many had arrived by then.
         self._anchor, self._anchored = self.posterior.weights.copy(), 0
+
+    def _share(self) -> None:
+        """Give agents their views of the posterior as it now is."""
+        self.snapshot: FourierSnapshot = make_snapshot(self.basis, self.posterior)
+        self._learner = FourierLearner(self.snapshot, self.watch, TUNING, self.update_scale, self.adapt)
+        self.learner = self._learner if self._tuner is None else _TunedUpdates(self)
+
+    @property
+    def changes(self) -> int:
+        """How many sudden changes have been confirmed."""
+        return int(self.watch.counters[CHANGES])
 
     def freeze_hyperparameters(self) -> None:
         """Stop refits for good. Updates and adaptation go on."""
         self._tuner = None
+        self._share()
 
     def update(self, X: ArrayLike, Y: ArrayLike) -> None:
         X, Y = self.check_samples(X, Y)
@@ -125,21 +130,10 @@ class SRFGP(RecordedModel):
             self._learn(X, Y, reports)
         else:
             self._learn_and_tune(self._tuner, X, Y, reports)
-        self._rounded.refresh()
-        if len(X):
-            counters = self.watch.counters
-            self.changes = int(counters[CHANGES])
-            changed = bool(self.changes and counters[LAST_CHANGE] == counters[SEEN])
-            self.last = Surprise(reports[-1, ERROR], reports[-1, DEVIATION], changed)
         return reports
 
     def _learn(self, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
-        if self.adapt:
-            adaptation.adapt_rows(
-                self.basis, self.posterior, self.watch, TUNING, X, Y, self.update_scale, reports
-            )
-        else:
-            learn_rows(self.basis, self.posterior, X, Y, self.update_scale, reports)
+        learn_rows(self._learner, X, Y, reports)
 
     def _learn_and_tune(self, tuner: Tuner, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
         """Go in stretches that end where the tuner has work, so that the result is that of single updates."""
@@ -181,9 +175,9 @@ class SRFGP(RecordedModel):
         """While the model adapts, note how its mean moves at the stored samples, lest a refit undo that."""
         counters, weights = self.watch.counters, self.posterior.weights
         if counters[LAST_WIDENED] and counters[SEEN] - counters[LAST_WIDENED] < SETTLING:
-            movement = self._rounded.variant(weights - self._anchor, np.zeros(self.output_dim))
+            movement = self.snapshot.function._with(weights - self._anchor)
             older = reservoir.arrivals < self._anchored
-            moved = self._rounded.mean(movement, reservoir.X)
+            moved = mean_of(movement, reservoir.X, self.output_dim) - movement.offset
             reservoir.shifts[:] += np.where(older[:, None] & np.isfinite(moved), moved, 0.0)
         self._anchor[:], self._anchored = weights, reservoir.seen
 
@@ -207,10 +201,12 @@ class SRFGP(RecordedModel):
 
     def _learn_exactly(self, X: np.ndarray, Y: np.ndarray) -> None:
         if len(X) < len(self.basis.prior):
-            learn_rows(self.basis, self.posterior, X, Y, 1.0, np.empty((len(X), 2, self.output_dim)))
+            exact = self._learner._replace(update_scale=1.0, adapts=False)
+            learn_rows(exact, X, Y, np.empty((len(X), 2, self.output_dim)))
             return
         with one_thread():
             learn_block(self.basis, self.posterior, X, Y)
+        self.snapshot.refresh()
 
     def predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         X = self.check_inputs(X)
@@ -239,23 +235,6 @@ class SRFGP(RecordedModel):
     def output_scale(self) -> np.ndarray:
         return self.hyperparameters.signal_std.copy()
 
-    @property
-    def kernel(self) -> FourierKernel:
-        return self._rounded.kernel
-
-    def fast_mean(self, X: np.ndarray) -> np.ndarray:
-        return self._rounded.mean(self._rounded.kernel, X)
-
-    def fast_linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._rounded.linearize(self._rounded.kernel, X)
-
-    def uncertainty(self, X: np.ndarray) -> np.ndarray:
-        return self._rounded.uncertainty(X, np.empty((0, 0)))
-
-    def uncertainty_gradient(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gradient = np.empty(X.shape)
-        return self._rounded.uncertainty(X, gradient), gradient
-
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         posterior = self.posterior
         spread = rng.standard_normal((whole_number("count", count), *posterior.weights.shape))
@@ -263,7 +242,8 @@ class SRFGP(RecordedModel):
             for group, covariance in enumerate(posterior.covariances):
                 root, members = tiles.square_root(covariance), posterior.group == group
                 spread[:, members] = np.tensordot(spread[:, members, : root.shape[1]], root, (2, 1))
-        return RoundedDraws(self._rounded, posterior.weights + spread * self.output_scale[:, None])
+        weights = posterior.weights + spread * self.output_scale[:, None]
+        return Draws([self.snapshot.function._with(draw) for draw in weights], self.output_dim)
 
     def settings(self) -> dict[str, Any]:
         names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer", "least_noise")
@@ -281,16 +261,23 @@ class SRFGP(RecordedModel):
             "arrays": {name: array.copy() for name, array in self._arrays().items()},
             "anchored": self._anchored,
             "tuner": self._tuner and self._tuner.state(),
-            "last": self.last and list(self.last),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._adopt(Hyperparameters(*map(np.array, state["hyperparameters"])))
         copy_into(self._arrays(), state["arrays"])
-        self._rounded = RoundedCopy(self.basis, self.posterior)
-        self._anchored, self.changes = state["anchored"], int(self.watch.counters[CHANGES])
-        self.last = state["last"] and Surprise(*state["last"])
+        self._anchored = state["anchored"]
         if state["tuner"] is None:
             self._tuner = None
         elif self._tuner is not None:
             self._tuner.restore(state["tuner"])
+        self._share()
+
+
+class _TunedUpdates(Updates):
+    def learn(self, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
+        if not learning:
+            return super().learn(z, y, report, learning)
+        changes = self.model.changes
+        report[:] = self.model._stream(np.array([z]), np.array([y]))[0]
+        return self.model.changes > changes

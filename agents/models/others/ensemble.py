@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.agents.models.base import Draws, whole_number
-from srfgp.agents.models.hyperparameters import standardise
-from srfgp.agents.models.networks import (
+from srfgp.agents.models.fitting.hyperparameters import standardise
+from srfgp.agents.models.others.networks import (
     MemberDraws,
     Networks,
+    NetworkSnapshot,
     gate,
     heads,
     linearize_members,
@@ -20,6 +20,8 @@ from srfgp.agents.models.networks import (
     member_means,
 )
 from srfgp.agents.models.records import RecordedModel
+from srfgp.agents.models.snapshots import Draws
+from srfgp.support.checks import whole_number
 from srfgp.support.imports import require
 
 LEARNING_RATE = 3e-3
@@ -95,6 +97,7 @@ class Ensemble(RecordedModel):
         )
         scratch = np.zeros((2, max(max(shape[1:]) for shape in self._shapes)), np.float32)
         self._networks = Networks(centre, spread, offset, scale, layers, scratch)
+        self.snapshot = NetworkSnapshot(self._networks)
 
     def update(self, X: ArrayLike, Y: ArrayLike) -> None:
         X, Y = self.check_samples(X, Y)
@@ -146,23 +149,6 @@ class Ensemble(RecordedModel):
         means, jacobians = linearize_members(self._networks, self.check_inputs(X), np.float64)
         return means.mean(axis=0), jacobians.mean(axis=0)
 
-    def fast_mean(self, X: np.ndarray) -> np.ndarray:
-        return member_means(self._networks, X, np.float32).mean(axis=0)
-
-    def uncertainty(self, X: np.ndarray) -> np.ndarray:
-        return np.sqrt(
-            np.mean(
-                member_means(self._networks, X, np.float32).var(axis=0, ddof=1) / self.output_scale**2, axis=1
-            )
-        )
-
-    def uncertainty_gradient(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        means, jacobians = linearize_members(self._networks, X, np.float32)
-        apart = means - means.mean(axis=0)
-        pull = apart / self.output_scale**2 / ((self.members - 1) * self.output_dim)
-        value = np.sqrt(np.sum(apart * pull, axis=(0, 2)) + 1e-30)
-        return value, np.einsum("mno,mnoi->ni", pull, jacobians) / value[:, None]
-
     def aleatoric(self, X: ArrayLike) -> np.ndarray:
         X = self.check_inputs(X)
         raw = heads(self._networks, X, np.float64)
@@ -176,10 +162,6 @@ class Ensemble(RecordedModel):
     @property
     def output_scale(self) -> np.ndarray:
         return self._networks.scale.copy()
-
-    @property
-    def kernel(self) -> Networks:
-        return self._networks
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         """Members in random order, each as often as any other."""

@@ -1,0 +1,1 @@
+"""Learning the hyperparameters of a Gaussian process while samples arrive."""

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from srfgp.agents.models.base import Surprise
 from srfgp.agents.planners import Plan
 from srfgp.support.imports import require
 
+if TYPE_CHECKING:
+    from srfgp.agents.mpc import MPCAgent
+
 
 @dataclass(slots=True)
 class Step:
     """One env step, after the agent has learned from it."""
 
-    agent: Any
+    agent: "MPCAgent"
     number: int  # steps that the agent has observed, this one included
     observation: np.ndarray
     action: np.ndarray
@@ -37,7 +40,10 @@ class Step:
 
     def cost_terms(self) -> dict[str, float]:
         """The plan's cost by term. It takes a rollout, so it is computed on request, within the callback."""
-        return {} if self.plan is None else self.agent.problem.cost_terms(self.plan)
+        return {} if self.plan is None else self.agent.cost_terms()
+
+
+Callback = Callable[..., Any] | object  # a function of a `Step`, an SB3 callback, or a list of those
 
 
 @contextlib.contextmanager

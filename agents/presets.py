@@ -4,10 +4,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import gymnasium as gym
+
 from srfgp.agents.models import SRFGP
 from srfgp.agents.mpc import MPCAgent
 from srfgp.agents.planners import CEM, LBFGS
 from srfgp.agents.risk import Mean, MonteCarlo, Risk
+from srfgp.agents.tasks import make_task
 
 PETS_SAMPLES = 50  # candidates, each followed by five particles: what holds 20 Hz on one core
 REFERENCE_REPLAY = 100  # samples
@@ -17,13 +20,13 @@ class SRFGPAgent(MPCAgent):
     """A sequential random Fourier GP that adapts to change, inside the planner that suits the task."""
 
     @classmethod
-    def reference(cls, env: Any, risk: Risk | None = None, **options: Any) -> Self:
+    def reference(cls, env: gym.Env, risk: Risk | None = None, **options: Any) -> Self:
         """The published controller: two L-BFGS iterations, and the last 100 samples relearned each step.
 
         Its plain form plans on the mean. `VariancePenalty()` or `MonteCarlo()` gives a regularised one.
         """
-        agent = cls(env, **options)  # for its task's hyperparameters
-        model = SRFGP(**agent.model.settings() | {"adapt": False})
+        task = make_task(env, *map(options.get, ("task", "reward", "terminated")))
+        model = SRFGP(**task.default_model(options.get("seed", 0)).settings() | {"adapt": False})
         parts: dict[str, Any] = {
             "model": model,
             "planner": LBFGS(),
@@ -40,7 +43,7 @@ class PETSAgent(MPCAgent):
     It takes `MPCAgent`'s keywords. With no task named, it gets the same one as `SRFGPAgent`.
     """
 
-    def __init__(self, env: Any, **options: Any) -> None:
+    def __init__(self, env: gym.Env, **options: Any) -> None:
         from srfgp.agents.models import Ensemble
 
         parts: dict[str, Any] = {
@@ -50,6 +53,6 @@ class PETSAgent(MPCAgent):
         options = parts | {name: value for name, value in options.items() if value is not None}
         super().__init__(env, **options)
 
-    def default_planner(self) -> CEM:
-        usual = self.task.default_planner()
+    def _default_planner(self) -> CEM:
+        usual = self.task.default_planner
         return replace(usual if isinstance(usual, CEM) else CEM(), samples=PETS_SAMPLES)

@@ -4,6 +4,8 @@ import dataclasses
 from typing import Any
 
 from srfgp.agents import planners, risk, tasks
+from srfgp.agents.loop import Row
+from srfgp.agents.migration import upgraded
 from srfgp.agents.models import from_record, to_record
 from srfgp.agents.planners import Plan
 from srfgp.support.files import PathLike, read_archive, write_archive
@@ -21,7 +23,8 @@ def save_agent(agent: Any, path: PathLike) -> None:
         "options": {name: getattr(agent, name) for name in OPTIONS},
         "num_timesteps": agent.num_timesteps,
         "failures": agent.failures,
-        "plans": [plan and dataclasses.asdict(plan) for plan in agent.plans],
+        "plans": [plan and dataclasses.asdict(plan) for plan, _ in agent.rows],
+        "memories": [memory for _, memory in agent.rows],
         "recent": list(agent.recent),
     }
     write_archive(path, "agent", content)
@@ -30,7 +33,7 @@ def save_agent(agent: Any, path: PathLike) -> None:
 def load_agent(cls: type, path: PathLike, env: Any, given: dict[str, Any]) -> Any:
     _, content = read_archive(path, "agent")
     try:
-        return _rebuild(cls, content, env, dict(given))
+        return _rebuild(cls, upgraded(content), env, dict(given))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"cannot load the agent in {path}: {error}") from error
 
@@ -53,6 +56,7 @@ def _rebuild(cls: type, content: dict[str, Any], env: Any, parts: dict[str, Any]
     agent = cls(env, **content["options"] | parts)
     agent.num_timesteps, agent.failures = content["num_timesteps"], content["failures"]
     agent.recent.extend(map(tuple, content["recent"]))
-    if {"name": type(agent.planner).__name__, "settings": agent.planner.settings()} == content["planner"]:
-        agent.plans = [plan and Plan(**plan) for plan in content["plans"]]
+    same = {"name": type(agent.planner).__name__, "settings": agent.planner.settings()} == content["planner"]
+    rows = zip(content["plans"], content["memories"], strict=True)
+    agent.rows = [Row(Plan(**plan) if plan and same else None, memory) for plan, memory in rows]
     return agent

@@ -8,6 +8,7 @@ from gymnasium import Env
 from gymnasium.spaces import Box, Discrete
 
 from srfgp.agents.tasks.base import Transition
+from srfgp.agents.tasks.wrappers import real_actions
 
 
 class Spaces:
@@ -15,7 +16,7 @@ class Spaces:
         if not isinstance(env, Env):
             raise ValueError(f"an agent needs one Gymnasium env, as from gym.make(...), not {env!r}")
         observations = env.observation_space
-        self.actions: Any = env.action_space
+        self.actions: Any = real_actions(env)
         if not isinstance(observations, Box):
             raise ValueError(
                 f"observations must be a vector, not a {type(observations).__name__}: "
@@ -30,7 +31,9 @@ class Spaces:
             raise ValueError(f"actions must be a Box or Discrete, not {self.actions}: add an ActionWrapper")
         if isinstance(self.actions, Box) and not self.actions.is_bounded():
             raise ValueError("actions are unbounded: give env.action_space the limits of your actuators")
-        self.size = observations.shape[0]
+        self.size, self._box = observations.shape[0], isinstance(self.actions, Box)
+        self._whole = not np.issubdtype(self.actions.dtype, np.floating)
+        self.example = np.clip(np.ones(self.size), observations.low, observations.high)
 
     def observations(self, values: Any, name: str = "observation", rows: bool = False) -> np.ndarray:
         array = _finite(name, values)
@@ -44,22 +47,29 @@ class Spaces:
         array, space = _finite("action", values), self.actions
         if array.shape != space.shape:
             raise ValueError(f"action must have shape {space.shape}, not {array.shape}")
-        if isinstance(space, Box):
-            return np.minimum(np.maximum(array.astype(space.dtype), space.low), space.high)
-        if array != int(array) or int(array) not in space:
+        if not self._box and (array != int(array) or int(array) not in space):
             raise ValueError(f"action {values!r} is not in {space}")
-        return array.astype(space.dtype)[()]
+        return self.fitted(array)
+
+    def fitted(self, values: np.ndarray) -> np.ndarray:
+        """Finite values of the right number as an action."""
+        space = self.actions
+        values = (np.rint(values) if self._whole else values).reshape(space.shape)
+        if not self._box:
+            return values.astype(space.dtype)[()]
+        return np.minimum(np.maximum(values, space.low), space.high).astype(space.dtype)
 
     def random_action(self, rng: np.random.Generator) -> np.ndarray:
         space = self.actions
         if isinstance(space, Box):
-            return self.action(rng.uniform(space.low, space.high))
+            return self.action(rng.uniform(space.low - self._whole / 2, space.high + self._whole / 2))
         return self.action(space.start + rng.integers(space.n))
 
     def transition(
         self, observation: Any, action: Any, reward: Any, following: Any, ended: Any
     ) -> Transition:
-        if np.ndim(reward) or np.ndim(ended) or not math.isfinite(reward):
+        single = type(reward) is float and type(ended) is bool  # the usual case, and quick to tell
+        if (not single and (np.ndim(reward) or np.ndim(ended))) or not math.isfinite(reward):
             raise ValueError(
                 f"reward must be one finite number and terminated one flag, not {reward}, {ended}"
             )

@@ -8,14 +8,14 @@ from numba import types
 from srfgp.support.jit import formula, when_compiled
 
 
-def each(count: int) -> Any:
-    """Indices that cover `count` points: one by one when compiled, and all at once as a slice in Python."""
-    return (slice(0, count),)
+def each(first: int, stop: int) -> Any:
+    """Indices that cover these rows: one by one when compiled, and all at once as a slice in Python."""
+    return (first,) if stop == first + 1 else (slice(first, stop),)
 
 
 @when_compiled(each)
-def _each(count: Any) -> Any:
-    return lambda count: range(count)
+def _each(first: Any, stop: Any) -> Any:
+    return lambda first, stop: range(first, stop)
 
 
 def put(target: np.ndarray, first: int, values: Any) -> None:

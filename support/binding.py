@@ -61,7 +61,8 @@ def _unpack(_: Any, table: Any) -> Any:
                 return read(ir.DoubleType())
             if not isinstance(kind, types.Array):
                 return context.cast(builder, read(), types.int64, kind)
-            array, size = context.make_array(kind)(context, builder), _WORD(kind.dtype.bitwidth // 8)
+            array = context.make_array(kind)(context, builder)
+            size = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
             data = builder.bitcast(builder.gep(base, [read()]), array.data.type)
             shape, strides = [read() for _ in range(kind.ndim)], [size]
             for length in shape[:0:-1]:

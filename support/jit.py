@@ -150,10 +150,14 @@ def optional(default: F) -> F:
     return cast(F, call)
 
 
-def record(**fields: Any) -> Any:
-    """A NumPy record of float64 numbers and small arrays, with these first values."""
+def records(count: int, **fields: Any) -> np.ndarray:
+    """An array of records of float64 numbers and small arrays, each with these first values."""
     layout = _layout(tuple((name, np.shape(value)) for name, value in fields.items()))
-    return np.rec.array([tuple(fields.values())], layout)[0]
+    return np.array([tuple(fields.values())] * count, layout)
+
+
+def record(**fields: Any) -> Any:
+    return records(1, **fields)[0]
 
 
 @functools.cache  # Numba recognises a record by the identity of its dtype

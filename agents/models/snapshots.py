@@ -55,10 +55,10 @@ def differentiate(snapshot: Snapshot, Z: np.ndarray, Y: np.ndarray, J: np.ndarra
         for row in range(len(Z)):
             step = max(step, STEP * abs(Z[row, i]))
         for side in (1.0, -1.0):
-            for k in each(len(Z)):
+            for k in each(0, len(Z)):
                 Z[k, i] += side * step
             snapshot.mean(Z, Y)
-            for k in each(len(Z)):
+            for k in each(0, len(Z)):
                 Z[k, i] -= side * step
                 for o in range(Y.shape[1]):
                     J[k, o, i] = Y[k, o] if side > 0 else (J[k, o, i] - Y[k, o]) / (2 * step)

@@ -3,9 +3,10 @@
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.cem import CEM
 from srfgp.agents.planners.collocation import Collocation
+from srfgp.agents.planners.equations import Equations
 from srfgp.agents.planners.ilqr import ILQR
 from srfgp.agents.planners.lbfgs import LBFGS
 from srfgp.agents.planners.mppi import MPPI
 from srfgp.agents.planners.problem import Problem
 
-__all__ = ["CEM", "ILQR", "LBFGS", "MPPI", "Collocation", "Plan", "Planner", "PlanningError", "Problem"]
+__all__ = ["CEM", "ILQR", "LBFGS", "MPPI", "Collocation", "Equations", "Plan", "Planner", "PlanningError", "Problem"]

@@ -3,11 +3,16 @@
 import dataclasses
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from srfgp.agents.planners.stages import Course
 from srfgp.support.checks import whole_number
+from srfgp.support.jit import formula, hot
+
+if TYPE_CHECKING:
+    from srfgp.agents.planners.problem import Problem
 
 MAX_HORIZON = 10_000
 
@@ -35,10 +40,27 @@ class Plan:
     def open_loop(cls, X: np.ndarray, U: np.ndarray, cost: float = np.inf, **memory: Any) -> "Plan":
         return cls(X, U, np.zeros((*U.shape, X.shape[1])), cost, memory=memory)
 
-    def shifted(self) -> "Plan":
-        """The plan one step later, with its last stage repeated."""
-        X, U, gains = (np.concatenate((rows[1:], rows[-1:])) for rows in (self.X, self.U, self.gains))
-        return Plan(X, U, gains, self.cost, self.age + 1, self.memory)
+    @property
+    def course(self) -> Course:
+        return Course(*(np.ascontiguousarray(rows, np.float64) for rows in (self.X, self.U, self.gains)))
+
+
+@hot
+def shift(course: Course, stages: float) -> None:
+    """Move a plan on in place by some stages, or a fraction of one. Its last stage is repeated."""
+    whole, part = int(stages + 1e-6), max(stages - int(stages + 1e-6), 0.0)
+    _shift_rows(course.X, whole, part)
+    _shift_rows(course.U, whole, part)
+    _shift_rows(course.gains, whole, part)
+
+
+@formula
+def _shift_rows(rows: np.ndarray, whole: int, part: float) -> None:
+    values, last, width = rows.flat, len(rows) - 1, rows.size // len(rows)
+    for t in range(last):
+        here, near, far = t * width, min(t + whole, last) * width, min(t + whole + 1, last) * width
+        for i in range(width):
+            values[here + i] = values[near + i] + part * (values[far + i] - values[near + i])
 
 
 @dataclass(frozen=True)
@@ -46,7 +68,7 @@ class Planner(ABC):
     """Settings and an algorithm. What carries over between steps is in the `Plan`, which the agent keeps."""
 
     derivatives: ClassVar[bool] = False  # whether it follows derivatives, and so needs smooth equations
-    averages: ClassVar[bool] = False  # whether it can then lower the mean price of a risk's `scenarios`
+    averages: ClassVar[bool] = False  # whether it can then lower the mean cost of a risk's `scenarios`
     horizon: int | None = None  # steps; None takes the task's
 
     def __post_init__(self) -> None:
@@ -54,11 +76,11 @@ class Planner(ABC):
             whole_number("horizon", self.horizon, 1, MAX_HORIZON)
 
     @abstractmethod
-    def plan(self, problem: Any, previous: Plan | None) -> Plan:
+    def plan(self, problem: "Problem", previous: Plan | None) -> Plan:
         """Solve a `Problem`, from the last plan (already shifted) if any, or raise `PlanningError`."""
 
-    def check(self, task: Any, model: Any, risk: Any) -> None:  # noqa: B027
-        """Raise a ValueError, with the reason, if this planner cannot work with those parts."""
+    def check(self) -> None:  # noqa: B027
+        """Raise an error, with the reason, if this planner cannot run here."""
 
     def settings(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -8,13 +8,13 @@ from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.ilqr import ILQR
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
-from srfgp.agents.planners.stages import Shaping, Trajectory, price
+from srfgp.agents.planners.stages import Paths, Shaping
 from srfgp.support.checks import whole_number
 from srfgp.support.imports import require
 
-DAMPING = 10.0  # price of moving a control across its whole range, in the first iteration
+DAMPING = 10.0  # cost of moving a control across its whole range, in the first iteration
 DAMPING_GROWTH = 20.0  # per iteration: the first improves the plan, and later ones mostly make it feasible
-SLACK = -1e9  # a margin that switches the constraints' soft price off
+SLACK = -1e9  # a margin that switches the constraints' soft cost off
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Collocation(Planner):
         if not self.tolerance > 0:
             raise ValueError(f"tolerance must be above 0, not {self.tolerance!r}")
 
-    def check(self, task: object, model: object, risk: object) -> None:
+    def check(self) -> None:
         require("casadi", "casadi")
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
@@ -51,27 +51,27 @@ class Collocation(Planner):
             return found
         raise PlanningError("no plan meets the constraints", soft or ILQR().plan(problem, previous))
 
-    def _solve(self, problem: Problem, path: Trajectory, gains: np.ndarray) -> Plan | None:
+    def _solve(self, problem: Problem, path: Paths, gains: np.ndarray) -> Plan | None:
         shaping = problem.risk.shape(problem, path)
         unconstrained = shaping._replace(margins=np.full_like(shaping.margins, SLACK))
         for iteration in range(self.iterations + 1):
-            cost = price(path, unconstrained)
+            cost = problem.cost(path, unconstrained)
             if not np.isfinite(cost):
                 return None
             step = _subproblem(problem, path, shaping, unconstrained, DAMPING * DAMPING_GROWTH**iteration)
             gap = np.abs(step.defects / (1 + np.abs(path.X[1:]))).max()
-            if iteration and max(gap, step.constraints[1:].max(initial=0.0)) <= self.tolerance:
-                return Plan(path.X, path.U, gains, cost)
+            if iteration and max(gap, step.constraints.max(initial=0.0)) <= self.tolerance:
+                return Plan(path.X, path.U[:-1], gains, cost)
             if iteration == self.iterations or (change := solve_quadratic(step)) is None:
                 break
-            X, U = path.X + change[:, : problem.nx], path.U + change[:-1, problem.nx :]
+            X, U = path.X + change[:, : problem.nx], path.U[:-1] + change[:-1, problem.nx :]
             X[0] = problem.start
             path = problem.evaluate(X, U)
         return None
 
 
 def _subproblem(
-    problem: Problem, path: Trajectory, shaping: Shaping, unconstrained: Shaping, damping: float
+    problem: Problem, path: Paths, shaping: Shaping, unconstrained: Shaping, damping: float
 ) -> Subproblem:
     nx, first = problem.nx, path.outputs.shape[1] - problem.n_constraints
     slopes, gradients, hessians = (array.copy() for array in problem.expand(path, unconstrained))
@@ -80,14 +80,15 @@ def _subproblem(
     if getattr(problem.equations, "continuous", False):
         dynamics, defects = _collocate(problem, path)
     constraints = path.outputs[:, first:] + shaping.margins
-    room = problem.bounds[:, None] - path.U
-    return Subproblem(dynamics, defects, gradients, hessians, slopes[:, first:, :nx], constraints, room)
+    constraints[0, ~slopes[0, first:, nx:].any(axis=1)] = -1.0  # no control can change the present state
+    room = problem.bounds[:, None] - path.U[:-1]
+    return Subproblem(dynamics, defects, gradients, hessians, slopes[:, first:], constraints, room)
 
 
-def _collocate(problem: Problem, path: Trajectory) -> tuple[np.ndarray, np.ndarray]:
+def _collocate(problem: Problem, path: Paths) -> tuple[np.ndarray, np.ndarray]:
     """Linearise x' = x + dt f((x + x') / 2, u), and solve it for the change of x'. `advance` is x + dt f."""
     nx, X = problem.nx, path.X
-    middle = problem.evaluate(np.vstack([(X[:-1] + X[1:]) / 2, X[-1:]]), path.U)
+    middle = problem.evaluate(np.vstack([(X[:-1] + X[1:]) / 2, X[-1:]]), path.U[:-1])
     slopes = problem.linearize(middle, problem.unshaped)[:-1, :nx].copy()
     half = (slopes[:, :, :nx] - np.eye(nx)) / 2
     slopes[:, :, :nx] = np.eye(nx) + half

@@ -2,18 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.riccati import backward
-from srfgp.agents.planners.stages import price
+from srfgp.agents.planners.stages import Course, total_costs
+from srfgp.agents.planners.work import Work, copy_course, expand, follow, make_course, write_guess
+from srfgp.support.arrays import copy
 from srfgp.support.checks import whole_number
+from srfgp.support.jit import hot, kernel
 
 FRACTIONS = (1.0, 0.4, 0.1)  # of the Newton step, tried in turn
-LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # price of moving a control across its whole range
+LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # cost of moving a control across its whole range
 RESCUE = 3  # times the usual effort, when there is no plan to start from or the last one has gone bad
+WARM, REGUIDED, COLD = range(3)  # starts: the last plan, that under the guess's feedback, and the guess
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,8 @@ class ILQR(Planner):
     """Gauss-Newton steps on the whole trajectory, by a Riccati recursion and a line search.
 
     iterations: the most per step. The plan goes on improving over the following steps.
-    tolerance: stop once an iteration lowers the price by less than this share of it.
-    restart: when the price has risen by this share since the last step, also solve from the task's cautious
+    tolerance: stop once an iteration lowers the cost by less than this share of it.
+    restart: when the cost has risen by this share since the last step, also solve from the task's cautious
         guess and keep the better plan.
     """
 
@@ -37,47 +42,95 @@ class ILQR(Planner):
         if not (self.tolerance >= 0 and self.restart >= 0):
             raise ValueError("tolerance and restart must be at least 0")
 
-    def plan(self, problem: Problem, previous: Plan | None) -> Plan:
-        if previous is None:
-            best = self._solve(problem, problem.guess(), RESCUE)
-        else:
-            best = self._solve(problem, previous)
-            alarm = previous.cost + self.restart * abs(previous.cost)
-            if best.cost > alarm:
-                guess = problem.guess()
-                for start in (Plan(previous.X, previous.U, guess.gains), guess):
-                    if best.cost > alarm:
-                        fresh = self._solve(problem, start, RESCUE)
-                        best = fresh if fresh.cost < best.cost else best
-        if best.cost == math.inf:
-            raise PlanningError("the model's predictions are not finite")
-        return best
+    @property
+    def kernel(self) -> "Solver":
+        return Solver(int(self.iterations), float(self.tolerance), float(self.restart))
 
-    def _solve(self, problem: Problem, plan: Plan, effort: int = 1) -> Plan:
-        iterations, tolerance = effort * self.iterations, self.tolerance / effort**2
-        path = problem.rollout(plan)
-        shaping = problem.risk.shape(problem, path)
-        cost, damping = price(path, shaping), plan.memory.get("damping", LEAST_DAMPING)
-        if not math.isfinite(cost):
-            return Plan(path.X, path.U, plan.gains)
-        gains, change = np.empty_like(plan.gains), np.empty_like(plan.U)
-        for _ in range(iterations):
-            expansion, dampings = problem.expand(path, shaping), damping * problem.stiffness
-            backward(
-                problem.sizes, path.U, problem.bounds, dampings, expansion, problem.workspace, change, gains
-            )
-            reference, fall = Plan(path.X, path.U, gains), 0.0
-            for fraction in FRACTIONS:
-                trial = problem.rollout(reference, change, fraction)
-                trial_cost = price(trial, shaping)
-                if trial_cost < cost:
-                    path, cost, fall = trial, trial_cost, cost - trial_cost
-                    break
-            if fall and effort > 1:  # the path may have moved far from where the risk was measured
-                shaping = problem.risk.shape(problem, path)
-                cost = price(path, shaping)
-            factor = 10.0 if not fall else 0.3 if fraction == 1.0 else 3.0
-            damping = min(max(damping * factor, LEAST_DAMPING), MOST_DAMPING)
-            if (fall or trial_cost - cost) < tolerance * abs(cost):
+    def plan(self, problem: Problem, previous: Plan | None) -> Plan:
+        found = make_course(problem.horizon, problem.nx, problem.nu)
+        last = (previous.course, previous.cost, previous.memory.get("damping", 0.0)) if previous else None
+        parts = problem.equations, problem.snapshot, problem.risk.shaper(problem), problem.work
+        cost, damping, _ = self.kernel.improve(*parts, problem.start, *last or (found, np.nan, 0.0), found)
+        if math.isnan(cost):
+            raise PlanningError("the model's predictions are not finite")
+        return Plan(*found, cost, memory={"damping": damping})
+
+
+@kernel
+class Solver(NamedTuple):
+    iterations: int
+    tolerance: float
+    restart: float
+
+    def improve(
+        self,
+        equations: Any,
+        model: Any,
+        risk: Any,
+        work: Work,
+        start: np.ndarray,
+        previous: Course,
+        cost: float,
+        damping: float,
+        found: Course,
+    ) -> tuple[float, float, bool]:
+        """Write a plan into `found`. Return its cost, the next damping, and whether the solve failed.
+
+        A cost of NaN, given or returned, stands for no plan.
+        """
+        best, alarm, kept = np.inf, cost + self.restart * abs(cost), damping
+        for origin in range(COLD if math.isnan(cost) else WARM, COLD + 1):
+            course, effort = previous, 1
+            if origin != WARM:
+                write_guess(equations, start, work.guess)
+                course = work.guess if origin == COLD else Course(previous.X, previous.U, work.guess.gains)
+                effort, damping = RESCUE, 0.0
+            cost, damping = _solve(self, equations, model, risk, work, start, course, effort, damping)
+            if cost < best:
+                best, kept = cost, damping
+                copy_course(found, Course(work.path.X, work.path.U[:-1], work.gains))
+            if best <= alarm and best < np.inf:
                 break
-        return Plan(path.X, path.U, gains, cost, memory={"damping": damping})
+        return best if best < np.inf else np.nan, kept, best == np.inf
+
+
+@hot
+def _solve(
+    solver: Solver,
+    equations: Any,
+    model: Any,
+    risk: Any,
+    work: Work,
+    start: np.ndarray,
+    course: Course,
+    effort: int,
+    damping: float,
+) -> tuple[float, float]:
+    """Leave the improved `course` in `work.path` and `work.gains`. Return its cost and the next damping."""
+    sizes, path, trial, shaping = work.sizes, work.path, work.trial, work.shaping
+    follow(sizes, equations, model, start, course, work.change, 0.0, work.bounds, path)
+    risk.shape(model, path, shaping)
+    cost, damping = total_costs(path, shaping, work.costs), max(damping, LEAST_DAMPING)
+    if not math.isfinite(cost):
+        return np.inf, damping
+    reference = Course(path.X, path.U[:-1], work.gains)
+    for _ in range(effort * solver.iterations):
+        expand(sizes, equations, model, path, shaping, work.expansion)
+        quadratic = work.expansion.slopes, work.expansion.gradients, work.expansion.hessians
+        backward(sizes, reference, work.bounds, damping, work.stiffness, quadratic, work.riccati, work.change)
+        factor, before = 10.0, cost
+        for fraction in FRACTIONS:
+            follow(sizes, equations, model, start, reference, work.change, fraction, work.bounds, trial)
+            fall = before - total_costs(trial, shaping, work.costs)
+            if fall > 0:
+                cost, factor = before - fall, 0.3 if fraction == 1.0 else 3.0
+                for part in range(len(path)):
+                    copy(path[part], trial[part])
+                break
+        if cost < before and effort > 1:  # the path may have moved far from where the risk was measured
+            risk.shape(model, path, shaping)
+            cost = total_costs(path, shaping, work.costs)
+        damping = min(max(damping * factor, LEAST_DAMPING), MOST_DAMPING)
+        if abs(fall) < solver.tolerance / effort**2 * abs(cost):
+            break
+    return cost, damping

@@ -8,7 +8,7 @@ import numpy as np
 
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.problem import Problem
-from srfgp.agents.planners.stages import Shaping, Trajectory, price
+from srfgp.agents.planners.stages import Paths, Shaping
 from srfgp.support.checks import whole_number
 from srfgp.support.imports import require
 from srfgp.support.jit import hot
@@ -23,7 +23,7 @@ class LBFGS(Planner):
     """Quasi-Newton steps on the controls alone, from the last plan.
 
     iterations: the most per step. The plan goes on improving over the following steps.
-    restart: when the price has risen by this share since the last step, also solve from the task's cautious
+    restart: when the cost has risen by this share since the last step, also solve from the task's cautious
         guess and keep the better plan.
 
     The variables are changes to the controls, applied under the feedback of the task's guess. Without it an
@@ -40,7 +40,7 @@ class LBFGS(Planner):
         if not self.restart >= 0:
             raise ValueError("restart must be at least 0")
 
-    def check(self, task: Any, model: Any, risk: Any) -> None:
+    def check(self) -> None:
         require("torch", "torch")
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
@@ -58,25 +58,25 @@ class LBFGS(Planner):
 
 
 class _Shooting:
-    """The mean price of a plan over some problems, as a function of changes to its controls."""
+    """The mean cost of a plan over some problems, as a function of changes to its controls."""
 
     def __init__(self, scenarios: list[Problem], plan: Plan) -> None:
         self.scenarios, self.problem = scenarios, scenarios[0]
         self.path = self.problem.rollout(plan)
-        self.reference = Plan(self.path.X, self.path.U, plan.gains)
+        self.reference = Plan(self.path.X, self.path.U[:-1], plan.gains)
         self.shaping: Shaping = self.problem.risk.shape(self.problem, self.path)
         self.cost = math.inf
 
     def solve(self, iterations: int) -> Plan:
         torch = require("torch", "torch")
         span = self.problem.bounds[1] - self.problem.bounds[0]
-        variables = torch.zeros(self.path.U.shape, dtype=torch.float64)
+        variables = torch.zeros(self.reference.U.shape, dtype=torch.float64)
         variables.grad = torch.zeros_like(variables)
         values, gradient = variables.numpy(), variables.grad.numpy()
 
         def evaluate() -> float:
             paths = [scenario.rollout(self.reference, values * span) for scenario in self.scenarios]
-            cost = sum(price(path, self.shaping) for path in paths) / len(paths)
+            cost = sum(self.problem.cost(path, self.shaping) for path in paths) / len(paths)
             gradient[:] = 0.0
             if not abs(cost) < MOST_COST:  # the line search backs away from a high value, but not from NaN
                 return min(self.cost + abs(self.cost) + 1.0, MOST_COST)
@@ -90,10 +90,10 @@ class _Shooting:
             [variables], max_iter=iterations, max_eval=EVALUATIONS * iterations, line_search_fn="strong_wolfe"
         )
         optimiser.step(evaluate)
-        return Plan(self.path.X, self.path.U, self.reference.gains, self.cost)
+        return Plan(self.path.X, self.path.U[:-1], self.reference.gains, self.cost)
 
-    def gradient(self, problem: Problem, path: Trajectory) -> np.ndarray:
-        """d(price)/d(change), (T, nu)."""
+    def gradient(self, problem: Problem, path: Paths) -> np.ndarray:
+        """d(cost)/d(change), (T, nu)."""
         slopes, gradients, _ = problem.expand(path, self.shaping)
         _adjoint(path.U, problem.bounds, self.reference.gains, slopes, gradients)
         return gradients[:-1, problem.nx :]
@@ -103,7 +103,7 @@ class _Shooting:
 def _adjoint(
     U: np.ndarray, bounds: np.ndarray, gains: np.ndarray, slopes: np.ndarray, gradients: np.ndarray
 ) -> None:
-    """Turn each stage's own gradient into that of the price from there on, in place."""
+    """Turn each stage's own gradient into that of the cost from there on, in place."""
     horizon, nu, nx = gains.shape
     for t in range(horizon - 1, -1, -1):
         for i in range(nx + nu):

@@ -12,9 +12,9 @@ from srfgp.agents.planners.sampling import SamplingPlanner, blend, ranking
 
 @dataclass(frozen=True)
 class MPPI(SamplingPlanner):
-    """Move the plan to the mean of the candidates, weighted by exp(−price / λ).
+    """Move the plan to the mean of the candidates, weighted by exp(−cost / λ).
 
-    temperature: λ, as a share of the gap from the best price to the lower quartile. So the cost's units do
+    temperature: λ, as a share of the gap from the best cost to the lower quartile. So the cost's units do
         not matter.
 
     See `SamplingPlanner` for the other settings.
@@ -35,7 +35,7 @@ class MPPI(SamplingPlanner):
             candidates[1] = cautious
             rollouts = judge(candidates)
             order = ranking(rollouts)
-            excess = rollouts.prices[order] - rollouts.prices[order[0]]
+            excess = rollouts.costs[order] - rollouts.costs[order[0]]
             weights = np.exp(-excess / (self.temperature * excess[len(order) // 4] + 1e-100))
             weights /= weights.sum()
             centre = np.tensordot(weights, candidates[order], 1)

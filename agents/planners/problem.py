@@ -1,112 +1,165 @@
-"""One step's optimal control problem, with the operations that planners share."""
+"""One step's optimal control problem, as planners and risk measures written in Python see it."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from srfgp.agents.models import snapshots
 from srfgp.agents.models.base import Model
-from srfgp.agents.planners import riccati, stages
+from srfgp.agents.planners import derivatives, stages, work
+from srfgp.agents.planners import equations as eq
 from srfgp.agents.planners.base import Plan
-from srfgp.agents.planners.stages import RESIDUALS, RISK, Shaping, Trajectory
+from srfgp.agents.planners.riccati import Workspace
+from srfgp.agents.planners.stages import RESIDUALS, RISK, Paths, Shaping, Sizes
+from srfgp.support.jit import record
+
+STRIDE = 5  # stages between a candidate's looks at the uncertainty, which costs ten times the mean
+
+
+class Rollouts(NamedTuple):
+    X: np.ndarray  # (nx, T + 1, n)
+    U: np.ndarray  # (nu, T, n)
+    Z: np.ndarray  # (nz, T, n)
+    costs: np.ndarray  # (n,)
 
 
 class Problem:
-    """An agent keeps one, and calls `pose` at each step. Its arrays are reused: copy what you keep."""
+    """An agent keeps one, and renews `equations` and `start` at each step. Copy any array that you keep."""
 
-    def __init__(self, task: Any, model: Model, risk: Any, horizon: int) -> None:
+    if TYPE_CHECKING:
+        observation: np.ndarray
+
+    def __init__(self, task: Any, model: Model, risk: Any, horizon: int, equations: Any, start: Any) -> None:
         self.task, self.model, self.risk, self.horizon = task, model, risk, horizon
+        self.equations, self.start = equations, np.array(start, np.float64)
+        self.snapshot: Any = model.snapshot
+        self.step = record(exploring=0.0, risk_weight=1.0)  # the weight is the task's, for this step
+        self.entropy: tuple[int, ...] = (0,)
         self.bounds = np.array([task.low, task.high], np.float64)  # (2, nu)
-        self.stiffness = 1 / np.maximum(self.bounds[1] - self.bounds[0], 1e-9) ** 2  # makes damping unit-free
-        self.nu, self.nx = self.bounds.shape[1], 0
+        self.nx, self.nu = len(self.start), self.bounds.shape[1]
+        self.n_residuals, self.n_constraints = self._count_terms()
+        nx, nu, nz, terms = self.nx, self.nu, model.input_dim, 1 + self.n_residuals + self.n_constraints
+        self.sizes = sizes = Sizes(*((0,) * size for size in (nx, nu, nx + nu, model.output_dim, terms)))
+        self.unshaped, shaping = (
+            Shaping(np.zeros(horizon), np.zeros((horizon, nz)), np.zeros((horizon + 1, self.n_constraints)))
+            for _ in range(2)
+        )
+        self.work = work.Work(
+            sizes,
+            self.bounds,
+            1 / np.maximum(self.bounds[1] - self.bounds[0], 1e-9) ** 2,
+            self._paths(),
+            self._paths(),
+            shaping,
+            work.Expansion.of(sizes, horizon, nz, eq.has_curved_cost(equations)),
+            Workspace.of(sizes),
+            work.make_course(horizon, nx, nu),
+            *work.make_course(horizon, nx, nu)[1:],
+            np.zeros(1),
+        )
 
-    def pose(self, observation: np.ndarray, exploring: bool = False, entropy: tuple[int, ...] = (0,)) -> None:
-        self.equations, self.start = self.task.pose(observation, self.model, self.horizon, exploring)
-        self.observation, self.exploring = observation, exploring
-        self._entropy, self._kernel = entropy, self.model.kernel
+    def _count_terms(self) -> tuple[int, int]:
+        """Also check the equations' shapes, which compiled code would not."""
+        equations, x, u, y = self.equations, self.start, self.bounds.mean(axis=0), np.zeros(self.model.output_dim)
+        owner = type(equations).__name__
+        if self.start.ndim != 1 or self.bounds.ndim != 2 or (self.bounds[0] > self.bounds[1]).any():
+            raise ValueError("a task's start, low and high must be vectors, with low at most high")
+
+        def size(name: str, function: Any, *arguments: Any, shape: tuple[int, ...] | None = None) -> int:
+            try:
+                with np.errstate(all="ignore"):
+                    found = np.shape(function(*arguments))
+            except (IndexError, ValueError) as error:
+                sizes = f"{len(x)} states, {len(u)} controls and {len(y)} model outputs"
+                raise ValueError(f"{owner}.{name} does not fit {sizes}: {error}") from error
+            if found != (found[:1] or (1,) if shape is None else shape):
+                wanted = "a tuple" if shape is None else f"{shape[0]} numbers" if shape else "one number"
+                raise ValueError(f"{owner}.{name} must return {wanted}, not shape {found}")
+            return found[0] if found else 1
+
+        for name in ("inputs", "advance"):
+            if not hasattr(equations, name):
+                raise ValueError(f"{owner} needs the method {name}, as in Equations")
+        size("inputs", equations.inputs, x, u, shape=(self.model.input_dim,))
+        size("advance", equations.advance, x, u, y, shape=x.shape)
+        size("cost", eq.cost, equations, x, u, y, x, shape=())
+        size("terminal_cost", eq.terminal_cost, equations, x, shape=())
+        limits = size("constraints", eq.constraints, equations, x, 0)
+        limits += size("control_constraints", eq.control_constraints, equations, x, u, 0)
+        return size("residuals", eq.residuals, equations, x, u, 0), limits
+
+    def reseed(self, *entropy: int) -> None:
+        self.entropy = entropy
         self.__dict__.pop("rng", None)
-        if not self.nx:
-            self._allocate()
 
     @functools.cached_property
     def rng(self) -> np.random.Generator:
         """This step's random numbers, which depend on nothing that a save or a reset would lose."""
-        return np.random.default_rng(self._entropy)
+        return np.random.default_rng(self.entropy)
 
-    def _allocate(self) -> None:
-        T, nx, nu, nz = self.horizon, len(self.start), self.nu, self.model.input_dim
-        u, y = np.zeros(nu), np.zeros(self.model.output_dim)
-        self.n_residuals = len(self.equations.residuals(self.start, u, 0))
-        self.n_constraints = len(self.equations.constraints(self.start, 0))
-        terms = 1 + self.n_residuals + self.n_constraints
-        self.sizes = stages.Sizes(*((0,) * size for size in (nx, nu, nx + nu, len(y), terms)))
-        self.workspace = riccati.Workspace.of(self.sizes)
-        self.unshaped = Shaping(np.zeros(T), np.zeros((T, nz)), np.zeros((T + 1, self.n_constraints)))
-        self._shapes = (T + 1, nx), (T, nu), (T, nz), (T + 1, nx + RISK + terms)
-        self._no_change, self._weights = np.zeros((T, nu)), np.zeros(terms)
-        self._rollout_scratch = y, u
-        points = nx + nu + 1
-        self._slope_scratch = tuple(
-            map(np.zeros, [(points, nx + nu), (points, len(y)), (nx + RISK + terms, points)])
-        )
-        self._slopes = np.zeros((T + 1, nx + RISK + terms, nx + nu))
-        self._gradients, self._hessians = np.zeros((T + 1, nx + nu)), np.zeros((T + 1, nx + nu, nx + nu))
-        self.nx = nx
+    def _paths(self, count: int = 1) -> Paths:
+        return work.make_paths(self.sizes, self.horizon, self.model.input_dim, count)
 
     def guess(self) -> Plan:
         """The task's cautious plan, for a cold start."""
-        return self.task.guess(self.equations, self.start, self.horizon)
+        course = work.make_course(self.horizon, self.nx, self.nu)
+        work.write_guess(self.equations, self.start, course)
+        return Plan(course.X, np.clip(course.U, *self.bounds), course.gains)
 
-    def control(self, plan: Plan) -> np.ndarray:
-        """What `plan` asks for in the present state, feedback included."""
-        return np.clip(plan.U[0] + plan.gains[0] @ (self.start - plan.X[0]), *self.bounds)
-
-    def safe_control(self) -> np.ndarray:
-        return self.control(self.guess())
-
-    def rollout(self, plan: Plan, change: np.ndarray | None = None, fraction: float = 1.0) -> Trajectory:
-        """What the model's mean predicts for `plan`, feedback included, with `fraction · change` added."""
-        return self._follow(self.start, True, plan, self._no_change if change is None else change, fraction)
-
-    def evaluate(self, X: np.ndarray, U: np.ndarray) -> Trajectory:
-        """Each stage's outputs at the given states and controls, whether or not they join up."""
-        return self._follow(X[0], False, Plan.open_loop(X, U), self._no_change, 0.0)
-
-    def _follow(
-        self, start: np.ndarray, chained: bool, plan: Plan, change: np.ndarray, fraction: float
-    ) -> Trajectory:
-        path, reference = Trajectory(*map(np.zeros, self._shapes)), (plan.X, plan.U, plan.gains)
-        parts = self.sizes, self.equations, self._kernel
-        stages.rollout(
-            *parts, start, chained, reference, change, fraction, self.bounds, self._rollout_scratch, path
-        )
+    def rollout(self, plan: Plan, change: np.ndarray | None = None) -> Paths:
+        """What the model's mean predicts for `plan`, feedback included, with `change` added to its controls."""
+        path = self._paths()
+        path.X[0], path.U[:-1] = self.start, plan.U if change is None else plan.U + change
+        self._roll(snapshots.pointwise(self.snapshot), plan, True, path)
         return path
 
-    def linearize(self, path: Trajectory, shaping: Shaping) -> np.ndarray:
-        """d(stage outputs)/d(x, u) along `path`, (T + 1, stage outputs, nx + nu)."""
-        means, jacobians = self.model.fast_linearize(path.Z)
-        stages.differentiate(
-            self.sizes, self.equations, path, shaping, means, jacobians, self._slope_scratch, self._slopes
-        )
-        return self._slopes
+    def evaluate(self, X: np.ndarray, U: np.ndarray) -> Paths:
+        """Each stage's outputs at the given states and controls, whether or not they join up."""
+        path = self._paths()
+        path.X[:], path.U[:-1] = X, U
+        self._roll(snapshots.pointwise(self.snapshot), Plan.open_loop(X, U), False, path)
+        return path
 
-    def disturbances(self, path: Trajectory) -> np.ndarray:
+    def simulate(
+        self, reference: Plan, candidates: np.ndarray, snapshot: Any = None, shaping: Shaping | None = None
+    ) -> Rollouts:
+        """Apply each of `candidates` (n, T, nu) in place of `reference.U`, under the reference's feedback."""
+        count, costs = len(candidates), np.empty(len(candidates))
+        paths = self._paths(count)
+        X, U, Z = (rows.reshape(-1, count, rows.shape[1]) for rows in paths[:3])
+        X[0], U[:-1] = self.start, candidates.swapaxes(0, 1)
+        self._roll(self.snapshot if snapshot is None else snapshot, reference, True, paths)
+        stages.total_costs(paths, shaping or self.unshaped, costs)
+        X, U, Z = (rows.transpose(2, 0, 1) for rows in (X, U[:-1], Z))
+        costs -= eq.bonus(self.equations, Z)
+        return Rollouts(X, U, Z, np.where(np.isfinite(costs), costs, np.inf))
+
+    def _roll(self, snapshot: Any, reference: Plan, chained: bool, paths: Paths) -> None:
+        with np.errstate(all="ignore"):  # a trajectory that diverges is merely a bad one
+            stages.rollout(self.sizes, self.equations, snapshot, reference.course, self.bounds, chained, paths)
+
+    def cost(self, path: Paths, shaping: Shaping) -> float:
+        return stages.total_costs(path, shaping, self.work.costs)
+
+    def linearize(self, path: Paths, shaping: Shaping) -> np.ndarray:
+        """d(stage outputs)/d(x, u) along `path`, (T + 1, stage outputs, nx + nu)."""
+        work.linearize(self.sizes, self.equations, self.snapshot, path, shaping, self.work.expansion)
+        return self.work.expansion.slopes
+
+    def disturbances(self, path: Paths) -> np.ndarray:
         """d(next state)/d(model output) along `path`, (T, nx, ny)."""
         slopes = np.empty((self.horizon, self.nx, self.model.output_dim))
-        stages.differentiate_by_output(self.equations, path, self.model.fast_mean(path.Z), slopes)
+        derivatives.differentiate_by_output(self.equations, path, slopes)
         return slopes
 
-    def expand(self, path: Trajectory, shaping: Shaping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`linearize`, and each stage's gradient and Gauss-Newton Hessian. `path` must have been priced."""
-        slopes = self.linearize(path, shaping)
-        riccati.quadratize(self.sizes, path, shaping, slopes, self._weights, self._gradients, self._hessians)
-        return slopes, self._gradients, self._hessians
+    def expand(self, path: Paths, shaping: Shaping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`linearize`, and each stage's gradient and Gauss-Newton Hessian. `path` must have been costed."""
+        work.expand(self.sizes, self.equations, self.snapshot, path, shaping, self.work.expansion)
+        return self.work.expansion[:3]
 
-    def cost_terms(self, plan: Plan) -> dict[str, float]:
-        """The price of `plan` split by the task's names for its terms."""
-        path = self.rollout(plan)
-        shaping = self.risk.shape(self, path)
-        stages.price(path, shaping)
+    def cost_terms(self, path: Paths, shaping: Shaping) -> dict[str, float]:
+        """The cost of a costed `path`, split by the task's names for its terms."""
         columns = path.outputs[:, self.nx :].copy()
         limits = columns[:, RESIDUALS + self.n_residuals :]
         limits[:] = stages.hinge(limits + shaping.margins)
@@ -116,3 +169,12 @@ class Problem:
         for name, total in zip(["cost", "risk", *own], columns.sum(axis=0), strict=True):
             terms[name] = terms.get(name, 0.0) + float(total)
         return terms
+
+
+def uncertainties(snapshot: Any, Z: np.ndarray) -> tuple[np.ndarray, float]:
+    """The uncertainty at some stages of the rollouts' inputs, (looks, n), and the stages that each stands for."""
+    looks = Z[:, (Z.shape[1] - 1) % STRIDE :: STRIDE]
+    rows = np.nan_to_num(np.ascontiguousarray(looks.reshape(len(Z), -1).T), posinf=0.0, neginf=0.0)
+    values = np.empty(len(rows))
+    snapshots.uncertainty(snapshot, rows, values, snapshots.NO_GRADIENTS)
+    return values.reshape(looks.shape[1:]), Z.shape[1] / looks.shape[1]

@@ -19,7 +19,7 @@ class Subproblem(NamedTuple):
     defects: np.ndarray  # (T, nx)
     gradients: np.ndarray  # (T + 1, nw)
     hessians: np.ndarray  # (T + 1, nw, nw)
-    slopes: np.ndarray  # (T + 1, nc, nx): slopes @ x + constraints ≤ 0, after the first stage
+    slopes: np.ndarray  # (T + 1, nc, nw): slopes @ w + constraints ≤ 0
     constraints: np.ndarray  # (T + 1, nc)
     room: np.ndarray  # (2, T, nu), the bounds of u
 
@@ -50,7 +50,7 @@ def _solver(horizon: int, nx: int, nu: int, nc: int, thread: int) -> tuple[Any, 
         return [casadi.SX.sym("p", columns, rows).T for _ in range(count)]  # filled row by row, as in NumPy
 
     nw, stages = nx + nu, horizon + 1
-    parts = [(horizon, nx, nw), (horizon, nx), (stages, nw), (stages, nw, nw), (stages, nc, nx), (stages, nc)]
+    parts = [(horizon, nx, nw), (horizon, nx), (stages, nw), (stages, nw, nw), (stages, nc, nw), (stages, nc)]
     F, d, g, H, C, c = symbols = [matrices(*part) for part in parts]
     W = [casadi.SX.sym("w", nw if t < horizon else nx) for t in range(stages)]
     cost, conditions, equalities = 0.0, [], []
@@ -60,8 +60,11 @@ def _solver(horizon: int, nx: int, nu: int, nc: int, thread: int) -> tuple[Any, 
         if t < horizon:
             conditions.append(W[t + 1][:nx] - F[t] @ w - d[t])
             equalities += [True] * nx
-        conditions.append(C[t] @ w[:nx] + c[t] if t else w[:nx])
-        equalities += [False] * nc if t else [True] * nx
+        if not t:
+            conditions.append(w[:nx])
+            equalities += [True] * nx
+        conditions.append(C[t][:, :size] @ w + c[t])
+        equalities += [False] * nc
     problem = {
         "x": casadi.vertcat(*W),
         "p": casadi.vertcat(*(casadi.vec(matrix.T) for part in symbols for matrix in part)),

@@ -1,4 +1,4 @@
-"""The Gauss-Newton model of a trajectory's price, and the backward pass that minimises it within bounds.
+"""The Gauss-Newton model of a trajectory's cost, and the backward pass that minimises it within bounds.
 
 Each row of a matrix is one SIMD vector.
 """
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.planners.stages import COST, RISK, ROUNDING, Shaping, Sizes, Trajectory, hinge
+from srfgp.agents.planners.stages import COST, RISK, ROUNDING, Course, Paths, Shaping, Sizes, hinge
 from srfgp.support.jit import formula, hot
 from srfgp.support.simd import element, load, store
 
@@ -21,20 +21,21 @@ class Workspace(NamedTuple):
     V: np.ndarray  # (nx, nx)
     weighted: np.ndarray  # (nx, nw), V times the dynamics' Jacobian
     system: np.ndarray  # (nu, nu + nx + 1), Quu beside its right-hand sides
+    damping: np.ndarray  # (nu,)
     held: np.ndarray  # (nu,), which controls sit on a bound
 
     @classmethod
     def of(cls, sizes: Sizes) -> "Workspace":
         nx, nu = len(sizes.states), len(sizes.controls)
         nw = nx + nu
-        shapes = [(nw,), (nw, nw), (nx,), (nx, nx), (nx, nw), (nu, nw + 1)]
-        return cls(*map(np.zeros, shapes), np.zeros(nu, bool))  # type: ignore[call-arg]
+        shapes = [(nw,), (nw, nw), (nx,), (nx, nx), (nx, nw), (nu, nw + 1), (nu,)]
+        return cls(*map(np.zeros, shapes), np.zeros(nu, np.uint8))  # type: ignore[call-arg]
 
 
 @hot
 def quadratize(
     sizes: Sizes,
-    path: Trajectory,
+    path: Paths,
     shaping: Shaping,
     slopes: np.ndarray,
     weights: np.ndarray,
@@ -66,14 +67,14 @@ def quadratize(
 
 
 @formula
-def _solve_free(sizes: Sizes, work: Workspace, damping: np.ndarray, change: np.ndarray) -> None:
+def _solve_free(sizes: Sizes, work: Workspace, change: np.ndarray) -> None:
     """Leave [gains | change] at the right of `work.system`, with the held controls fixed at `change`."""
     nx, nu, system = len(sizes.states), len(sizes.controls), work.system
     for i in range(nu):
         free = 0.0 if work.held[i] else 1.0
         for j in range(nu):
             system[i, j] = free * work.Q[nx + i, nx + j]
-        system[i, i] += free * damping[i] + (1.0 - free)
+        system[i, i] += free * work.damping[i] + (1.0 - free)
         for j in range(nx):
             system[i, nu + j] = -free * work.Q[nx + i, j]
         system[i, nu + nx] = change[i] if work.held[i] else -work.q[nx + i]
@@ -90,7 +91,7 @@ def _solve_free(sizes: Sizes, work: Workspace, damping: np.ndarray, change: np.n
 
 @formula
 def _bounded_step(
-    sizes: Sizes, work: Workspace, u: np.ndarray, bounds: np.ndarray, damping: np.ndarray, change: np.ndarray
+    sizes: Sizes, work: Workspace, u: np.ndarray, bounds: np.ndarray, change: np.ndarray
 ) -> None:
     """Minimise over one control, holding on its bound each entry that pushes against it or crosses it."""
     nx, nu = len(sizes.states), len(sizes.controls)
@@ -100,7 +101,7 @@ def _bounded_step(
         change[i] = 0.0
     crossed = True
     while crossed:
-        _solve_free(sizes, work, damping, change)
+        _solve_free(sizes, work, change)
         crossed = False
         for i in range(nu):
             change[i] = work.system[i, nu + nx]
@@ -112,19 +113,21 @@ def _bounded_step(
 @hot
 def backward(
     sizes: Sizes,
-    U: np.ndarray,
+    course: Course,
     bounds: np.ndarray,
-    damping: np.ndarray,
+    damping: float,
+    stiffness: np.ndarray,
     model: tuple[np.ndarray, np.ndarray, np.ndarray],
     work: Workspace,
     change: np.ndarray,
-    gains: np.ndarray,
 ) -> None:
-    """Write the best `change` (T, nu) and `gains` (T, nu, nx).
+    """Write the best `change` (T, nu) to the course's controls, and its gains.
 
-    `model` is (slopes, gradients, hessians), and `damping` (nu,) is added to each control's curvature.
+    `model` is (slopes, gradients, hessians), and `damping · stiffness` is added to each control's curvature.
     """
-    slopes, gradients, hessians = model
+    (slopes, gradients, hessians), (_, U, gains) = model, course
+    for i in range(len(stiffness)):
+        work.damping[i] = damping * stiffness[i]
     nx, nu, nw = len(sizes.states), len(sizes.controls), len(sizes.both)
     q, Q, v, V, weighted = work.q, work.Q, work.v, work.V, work.weighted
     horizon = len(U)
@@ -146,7 +149,7 @@ def backward(
             for k in range(nx):
                 row = row + load(weighted, k * nw, sizes.both) * element(F, k * nw + i)
             store(Q, i * nw, row)
-        _bounded_step(sizes, work, U[t], bounds, damping, change[t])
+        _bounded_step(sizes, work, U[t], bounds, change[t])
         gradient = load(q, 0, sizes.states)
         for c in range(nu):
             gradient = gradient + load(Q, (nx + c) * nw, sizes.states) * change[t, c]

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from srfgp.agents.planners.base import Plan, Planner, PlanningError
-from srfgp.agents.planners.problem import Problem
-from srfgp.agents.planners.rollouts import Rollouts
+from srfgp.agents.planners.problem import Problem, Rollouts
 from srfgp.support.checks import whole_number
 
 MAX_SAMPLES = 100_000
@@ -76,8 +75,8 @@ def _waves(length: int, colour: float) -> np.ndarray:
 
 
 def ranking(rollouts: Rollouts) -> np.ndarray:
-    """The candidates with a finite price, best first."""
-    order = np.argsort(rollouts.prices, kind="stable")[: np.isfinite(rollouts.prices).sum()]
+    """The candidates with a finite cost, best first."""
+    order = np.argsort(rollouts.costs, kind="stable")[: np.isfinite(rollouts.costs).sum()]
     if not len(order):
         raise PlanningError("the model's predictions are not finite")
     return order
@@ -86,4 +85,4 @@ def ranking(rollouts: Rollouts) -> np.ndarray:
 def blend(rollouts: Rollouts, chosen: np.ndarray, weights: np.ndarray, gains: np.ndarray) -> Plan:
     """The weighted mean of some rollouts."""
     X, U = (np.ascontiguousarray((rows[..., chosen] @ weights).T) for rows in (rollouts.X, rollouts.U))
-    return Plan(X, U, gains, float(rollouts.prices[chosen] @ weights))
+    return Plan(X, U, gains, float(rollouts.costs[chosen] @ weights))

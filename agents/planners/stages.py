@@ -1,22 +1,25 @@
-"""Roll a task's equations out through a model, and linearise them along the result.
+"""Roll a task's equations out through a model, for one trajectory or many.
 
-Notation: `x, u` are a state and a control, `X` (T + 1, nx) and `U` (T, nu) a trajectory, `z` and `y` the
-model's input and output, and `w` is `x` and `u` joined. A stage's outputs are one vector:
+Notation: `x, u` are a state and a control, `X` and `U` a trajectory's, `z` and `y` the model's input and
+output, and `w` is `x` and `u` joined. A stage's outputs are one vector:
 
-    next state (nx) | cost | risk residual | residuals | constraints
+    next state (nx) | cost | risk residual | residuals | constraints | control constraints
 
-and its price is cost + ½ Σ residual² + ½ Σ hinge(constraint + margin)². The last stage has no control, so it
-has only residuals and constraints. These loops compile when the equations and the model are kernels.
+and it costs cost + ½ Σ residual² + ½ Σ hinge(constraint + margin)². The last stage has no control or next
+state, and its cost is the terminal one. Each loop here is compiled if what it is given can be. In plain
+Python it treats all the trajectories at once.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.support.jit import formula, hot
+from srfgp.agents.planners import equations as eq
+from srfgp.support.arrays import each, put
+from srfgp.support.jit import formula, hot, hot_inline
 
-STEP = 1e-6  # of forward differences; the model's own Jacobian is analytic, so float32 noise stays out
 ROUNDING = 0.1  # of the hinge's corner, in units of the constraint: lets a solver see a limit coming
+INACTIVE = -1e6  # a constraint's value where it does not apply
 COST, RISK, RESIDUALS = range(3)  # positions after the next state in a stage's outputs
 
 
@@ -38,11 +41,22 @@ class Shaping(NamedTuple):
     margins: np.ndarray  # (T + 1, constraints)
 
 
-class Trajectory(NamedTuple):
-    X: np.ndarray
-    U: np.ndarray
-    Z: np.ndarray  # (T, nz)
-    outputs: np.ndarray  # (T + 1, stage outputs)
+class Course(NamedTuple):
+    """A plan's arrays: the feedback u = U[t] + gains[t] (x − X[t]) holds the system to X."""
+
+    X: np.ndarray  # (T + 1, nx)
+    U: np.ndarray  # (T, nu)
+    gains: np.ndarray  # (T, nu, nx)
+
+
+class Paths(NamedTuple):
+    """n trajectories. Row t·n + k is stage t of the k-th."""
+
+    X: np.ndarray  # ((T + 1) n, nx)
+    U: np.ndarray  # ((T + 1) n, nu), zero at the last stage
+    Z: np.ndarray  # (T n, nz)
+    Y: np.ndarray  # (T n, ny)
+    outputs: np.ndarray  # ((T + 1) n, stage outputs)
 
 
 @formula
@@ -52,139 +66,96 @@ def hinge(value: Any) -> Any:
 
 
 @formula
-def _risk_residual(shaping: Shaping, t: int, z: Any) -> float:
+def risk_residual(shaping: Shaping, t: int, z: Any) -> Any:
     residual = shaping.offset[t]
     for i in range(len(z)):
-        residual += shaping.slope[t, i] * z[i]
+        residual = residual + shaping.slope[t, i] * z[i]
     return residual
 
 
 @formula
-def _write_step(equations: Any, x: Any, u: Any, y: Any, out: np.ndarray) -> None:
-    after = equations.advance(x, u, y)
-    for i in range(len(after)):
-        out[i] = after[i]
-    out[len(after) + COST] = equations.cost(x, u, y, after)
-
-
-@formula
-def _write_terms(equations: Any, x: Any, u: Any, t: int, out: np.ndarray) -> None:
-    terms = equations.residuals(x, u, t) + equations.constraints(x, t)
-    first = len(out) - len(terms)
-    for i in range(len(terms)):
-        out[first + i] = terms[i]
+def write_terms(equations: Any, x: Any, u: Any, t: int, last: bool, out: np.ndarray) -> None:
+    """The residuals and constraints, at the end of a stage's outputs."""
+    mixed = eq.control_constraints(equations, x, u, t)
+    terms = eq.residuals(equations, x, u, t) + eq.constraints(equations, x, t) + mixed
+    put(out, len(out) - len(terms), terms)
+    if last:
+        for i in range(len(out) - len(mixed), len(out)):
+            out[i] = INACTIVE
 
 
 @hot
 def rollout(
-    sizes: Sizes,
-    equations: Any,
-    model: Any,
-    start: np.ndarray,
-    chained: bool,
-    reference: tuple[np.ndarray, np.ndarray, np.ndarray],
-    change: np.ndarray,
-    fraction: float,
-    bounds: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray],
-    out: Trajectory,
+    sizes: Sizes, equations: Any, model: Any, reference: Course, bounds: np.ndarray, chained: bool, paths: Paths
 ) -> None:
-    """Follow `reference` (X, U, gains) from `start`, with u = U + fraction·change + gains (x − X).
+    """Fill in `paths` from their first states, adding the reference's feedback to the controls that they hold.
 
-    Unless `chained`, each later stage starts from the reference's state, and not from where the last led.
+    Unless `chained`, every stage starts from the state that it holds, and not from where the last one led.
     """
-    X, U, gains = reference
-    y, no_control = scratch
-    for i in range(len(start)):
-        out.X[0, i] = start[i]
-    for t in range(len(U)):
-        x, u = out.X[t], out.U[t]
+    count = len(paths.X) - len(paths.Z)
+    for t in range(len(reference.gains)):
+        first, stop = t * count, (t + 1) * count
+        _steer(sizes, reference, t, bounds, paths.X[first:stop], paths.U[first:stop])
+        _ask(equations, first, stop, paths)
+        model.mean(paths.Z[first:stop], paths.Y[first:stop])
+        _advance(equations, first, stop, chained, paths)
+    _score(equations, count, paths)  # apart from the chain above, so that stages overlap in the processor
+
+
+@hot_inline
+def _steer(sizes: Sizes, reference: Course, t: int, bounds: np.ndarray, X: np.ndarray, U: np.ndarray) -> None:
+    for k in range(len(X)):
         for j in range(len(sizes.controls)):
-            control = U[t, j] + fraction * change[t, j]
+            control = U[k, j]
             for i in range(len(sizes.states)):
-                control += gains[t, j, i] * (x[i] - X[t, i])
-            u[j] = min(max(control, bounds[0, j]), bounds[1, j])
-        z = equations.inputs(x, u)
-        for i in range(len(z)):
-            out.Z[t, i] = z[i]
-        model.evaluate(out.Z[t], y)
-        _write_step(equations, x, u, y, out.outputs[t])
-        for i in range(len(sizes.states)):
-            out.X[t + 1, i] = out.outputs[t, i] if chained else X[t + 1, i]
-    for t in range(len(U) + 1):  # apart from the chain above, so that stages overlap in the processor
-        _write_terms(equations, out.X[t], out.U[t] if t < len(U) else no_control, t, out.outputs[t])
+                control += reference.gains[t, j, i] * (X[k, i] - reference.X[t, i])
+            U[k, j] = min(max(control if control == control else U[k, j], bounds[0, j]), bounds[1, j])
+
+
+@hot_inline
+def _ask(equations: Any, first: int, stop: int, paths: Paths) -> None:
+    for k in each(first, stop):
+        put(paths.Z[k].T, 0, equations.inputs(paths.X[k].T, paths.U[k].T))
+
+
+@hot_inline
+def _advance(equations: Any, first: int, stop: int, chained: bool, paths: Paths) -> None:
+    for k in each(first, stop):
+        after = equations.advance(paths.X[k].T, paths.U[k].T, paths.Y[k].T)
+        put(paths.outputs[k].T, 0, after)
+        if chained:
+            put(paths.X[stop - first :][k].T, 0, after)
+
+
+@hot_inline
+def _score(equations: Any, count: int, paths: Paths) -> None:
+    X, U, _, Y, outputs = paths
+    nx, horizon = X.shape[1], len(Y) // count
+    for k in each(0, len(Y)):
+        outputs[k, nx + COST] = eq.cost(equations, X[k].T, U[k].T, Y[k].T, outputs[k].T[:nx])
+    for k in each(len(Y), len(X)):
+        outputs[k, nx + COST] = eq.terminal_cost(equations, X[k].T)
+    for t in range(horizon + 1 if outputs.shape[1] > nx + RESIDUALS else 0):
+        for k in each(t * count, (t + 1) * count):
+            write_terms(equations, X[k].T, U[k].T, t, t == horizon, outputs[k].T)
 
 
 @hot
-def price(path: Trajectory, shaping: Shaping) -> float:
-    """The total cost of a rollout. Also fills in its risk residuals."""
-    outputs, nx = path.outputs, path.X.shape[1]
+def total_costs(paths: Paths, shaping: Shaping, costs: np.ndarray) -> float:
+    """Write each trajectory's cost into `costs` (n,), and return the first. Also fills in risk residuals."""
+    outputs, nx, count = paths.outputs, paths.X.shape[1], len(costs)
     first = outputs.shape[1] - shaping.margins.shape[1]
-    total = 0.0
-    for t in range(len(path.U)):
-        outputs[t, nx + RISK] = _risk_residual(shaping, t, path.Z[t])
-        total += outputs[t, nx + COST]
-    for t in range(len(outputs)):
-        for i in range(nx + RISK, first):
-            total += 0.5 * outputs[t, i] ** 2
-        for i in range(first, outputs.shape[1]):
-            total += 0.5 * hinge(outputs[t, i] + shaping.margins[t, i - first]) ** 2
-    return total
-
-
-@hot
-def differentiate(
-    sizes: Sizes,
-    equations: Any,
-    path: Trajectory,
-    shaping: Shaping,
-    means: np.ndarray,
-    jacobians: np.ndarray,
-    scratch: tuple[np.ndarray, ...],
-    slopes: np.ndarray,
-) -> None:
-    """Write d(stage outputs)/dw, (T + 1, stage outputs, nw), given the model's means and Jacobians.
-
-    The scratch has a row for each nudged w, and a last one for w itself. Short loops over those rows overlap
-    in the processor, where one long loop would wait on its own results.
-    """
-    W, Y, out = scratch
-    horizon, nx, nw = len(path.U), len(sizes.states), len(sizes.both)
-    for t in range(horizon + 1):
-        for i in range(nw):
-            value = path.X[t, i] if i < nx else path.U[t, i - nx] if t < horizon else 0.0
-            for j in range(nw + 1):
-                W[j, i] = value
-            W[i, i] = value + STEP
-        if t < horizon:
-            for j in range(nw + 1):
-                z = equations.inputs(W[j, :nx], W[j, nx:])
-                for k in range(len(sizes.outputs)):
-                    value = means[t, k]
-                    for i in range(len(z)):
-                        value += jacobians[t, k, i] * (z[i] - path.Z[t, i])
-                    Y[j, k] = value
-                out[nx + RISK, j] = _risk_residual(shaping, t, z)
-            for j in range(nw + 1):
-                _write_step(equations, W[j, :nx], W[j, nx:], Y[j], out[:, j])
-        else:
-            for i in range(nx + RESIDUALS):
-                for j in range(nw + 1):
-                    out[i, j] = 0.0
-        for j in range(nw + 1):
-            _write_terms(equations, W[j, :nx], W[j, nx:], t, out[:, j])
-        for i in range(nx + RISK + len(sizes.terms)):
-            for j in range(nw):
-                slopes[t, i, j] = (out[i, j] - out[i, nw]) * (1 / STEP)
-
-
-@hot
-def differentiate_by_output(equations: Any, path: Trajectory, Y: np.ndarray, slopes: np.ndarray) -> None:
-    """Write d(next state)/dy, (T, nx, ny), at the model's outputs `Y`, which it spoils."""
-    for t in range(len(Y)):
-        for k in range(Y.shape[1]):
-            before = equations.advance(path.X[t], path.U[t], Y[t])
-            Y[t, k] += STEP
-            after = equations.advance(path.X[t], path.U[t], Y[t])
-            for i in range(len(after)):
-                slopes[t, i, k] = (after[i] - before[i]) * (1 / STEP)
+    for k in range(count):
+        costs[k] = 0.0
+    for t in range(len(shaping.margins)):
+        for k in range(count):
+            row = outputs[t * count + k]
+            if t < len(shaping.offset):
+                row[nx + RISK] = risk_residual(shaping, t, paths.Z[t * count + k])
+            squares = 0.0
+            for i in range(nx + RISK, first):
+                squares += row[np.uintp(i)] ** 2
+            for i in range(shaping.margins.shape[1]):
+                squares += hinge(row[np.uintp(first + i)] + shaping.margins[t, i]) ** 2
+            costs[k] += row[nx + COST] + 0.5 * squares
+    return costs[0]

@@ -4,41 +4,40 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.planners.base import Plan
-from srfgp.agents.planners.problem import Problem
-from srfgp.agents.planners.rollouts import Rollouts, simulate, uncertainties
-from srfgp.agents.planners.stages import Shaping, Trajectory
-from srfgp.support.jit import hot
+from srfgp.agents.models.snapshots import uncertainty
+from srfgp.agents.planners.base import Plan, Planner
+from srfgp.agents.planners.problem import Problem, Rollouts, uncertainties
+from srfgp.agents.planners.stages import Paths, Shaping
+from srfgp.support.arrays import put
+from srfgp.support.jit import hot, kernel
 
 Judge = Callable[[np.ndarray], Rollouts]  # of candidate controls (n, T, nu)
 
 
 @dataclass(frozen=True)
 class Risk:
-    def shape(self, problem: Problem, path: Trajectory) -> Shaping:
+    def shape(self, problem: Problem, path: Paths) -> Shaping:
         """This measure near `path`, in the form that planners with derivatives use."""
         return problem.unshaped
 
+    def shaper(self, problem: Problem) -> Any:
+        """`shape` as an object that writes in place, which is compiled if it is a kernel."""
+        return _Asked(problem)
+
     def judge(self, problem: Problem, reference: Plan) -> Judge:
         """This measure for sampling planners. By default it is `shape`, taken along `reference`."""
-        offset, slope, margins = self.shape(problem, problem.rollout(reference))
-
-        def shaped(candidates: np.ndarray) -> Rollouts:
-            rollouts = simulate(problem, reference, candidates, margins=margins)
-            residuals = offset[:, None] + np.einsum("ti,itn->tn", slope, rollouts.Z)
-            return rollouts._replace(prices=rollouts.prices + 0.5 * np.nansum(residuals**2, axis=0))
-
-        return shaped
+        shaping = self.shape(problem, problem.rollout(reference))
+        return functools.partial(problem.simulate, reference, shaping=shaping)
 
     def scenarios(self, problem: Problem) -> list[Problem]:
-        """Problems that differ only in their model. A plan's price is the mean of its prices in them."""
+        """Problems that differ only in their model. A plan's cost is the mean of its costs in them."""
         return [problem]
 
-    def check(self, task: Any, planner: Any) -> None:
+    def check(self, task: Any, planner: Planner) -> None:
         """Raise a ValueError, with the reason, if this measure cannot work with those parts."""
 
     def settings(self) -> dict[str, Any]:
@@ -49,8 +48,11 @@ class Risk:
 class Mean(Risk):
     """Plan as if the model's mean were the truth."""
 
+    def shaper(self, problem: Problem) -> Any:
+        return VariancePenalty(0.0).shaper(problem)
+
     def judge(self, problem: Problem, reference: Plan) -> Judge:
-        return functools.partial(simulate, problem, reference)
+        return functools.partial(problem.simulate, reference)
 
 
 @dataclass(frozen=True)
@@ -66,46 +68,67 @@ class VariancePenalty(Risk):
         if self.weight is not None and not 0 <= self.weight < np.inf:
             raise ValueError(f"weight must be a number of at least 0, not {self.weight!r}")
 
-    def _weight(self, problem: Problem) -> float:
-        if self.weight is not None:
-            return float(self.weight)
-        return problem.task.risk_weight * (1.0 if problem.exploring else problem.task.careful_risk)
+    def shaper(self, problem: Problem) -> "_Penalty":
+        stride, inputs = problem.task.risk_stride, problem.model.input_dim
+        looks = -(-problem.horizon // stride)
+        scratch = np.zeros((looks, inputs)), np.zeros(looks), np.zeros((looks, inputs))
+        return _Penalty(-1.0 if self.weight is None else float(self.weight), problem.step, stride, *scratch)
 
-    def shape(self, problem: Problem, path: Trajectory) -> Shaping:
-        stride, (stages, inputs) = problem.task.risk_stride, path.Z.shape
-        points = path.Z[::stride].copy()
-        deviation, gradient = problem.model.uncertainty_gradient(points)
-        weight = self._weight(problem)
-        offset, slope = np.empty(stages), np.empty((stages, inputs))
-        _write_residual(weight, points, deviation, gradient, stride, offset, slope)
-        return Shaping(offset, slope, problem.unshaped.margins)
+    def shape(self, problem: Problem, path: Paths) -> Shaping:
+        shaping = Shaping(*map(np.zeros_like, problem.unshaped))
+        self.shaper(problem).shape(problem.snapshot, path, shaping)
+        return shaping
 
     def judge(self, problem: Problem, reference: Plan) -> Judge:
-        weight = self._weight(problem)
+        weight = problem.step.risk_weight if self.weight is None else self.weight
 
         def penalised(candidates: np.ndarray) -> Rollouts:
-            rollouts = simulate(problem, reference, candidates)
-            deviations, stages = uncertainties(problem.model, rollouts.Z)
-            return rollouts._replace(prices=rollouts.prices + weight * stages * deviations.sum(axis=0))
+            rollouts = problem.simulate(reference, candidates)
+            deviations, stages = uncertainties(problem.snapshot, rollouts.Z)
+            return rollouts._replace(costs=rollouts.costs + weight * stages * deviations.sum(axis=0))
 
         return penalised
 
 
+class _Asked:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def shape(self, model: Any, path: Paths, shaping: Shaping) -> None:
+        for target, values in zip(shaping, self.problem.risk.shape(self.problem, path), strict=True):
+            target[:] = values
+
+
+@kernel
+class _Penalty(NamedTuple):
+    weight: float  # negative for the task's, which is in `step`
+    step: Any
+    stride: int
+    points: np.ndarray  # (looks, nz) scratch, like the next two
+    deviations: np.ndarray
+    gradients: np.ndarray
+
+    def shape(self, model: Any, path: Paths, shaping: Shaping) -> None:
+        if self.weight:
+            _pick_points(self, path.Z)
+            uncertainty(model, self.points, self.deviations, self.gradients)
+            _write_residuals(self, shaping)
+
+
 @hot
-def _write_residual(
-    weight: float,
-    points: np.ndarray,
-    deviation: np.ndarray,
-    gradient: np.ndarray,
-    stride: int,
-    offset: np.ndarray,
-    slope: np.ndarray,
-) -> None:
+def _pick_points(penalty: _Penalty, Z: np.ndarray) -> None:
+    for row in range(len(penalty.points)):
+        put(penalty.points[row], 0, Z[row * penalty.stride])
+
+
+@hot
+def _write_residuals(penalty: _Penalty, shaping: Shaping) -> None:
     """Write each stage's residual r, whose ½r² has the penalty's gradient and cannot fall for ever."""
-    for t in range(len(offset)):
-        row = t // stride
-        scale = np.sqrt(weight / (deviation[row] + 1e-12))
-        offset[t] = scale * deviation[row]
-        for i in range(points.shape[1]):
-            slope[t, i] = scale * gradient[row, i]
-            offset[t] -= slope[t, i] * points[row, i]
+    weight = penalty.step.risk_weight if penalty.weight < 0 else penalty.weight
+    for t in range(len(shaping.offset)):
+        row = t // penalty.stride
+        scale = np.sqrt(weight / (penalty.deviations[row] + 1e-12))
+        shaping.offset[t] = scale * penalty.deviations[row]
+        for i in range(penalty.points.shape[1]):
+            shaping.slope[t, i] = scale * penalty.gradients[row, i]
+            shaping.offset[t] -= shaping.slope[t, i] * penalty.points[row, i]

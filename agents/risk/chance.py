@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from srfgp.agents.models import snapshots
+from srfgp.agents.planners.base import Planner
 from srfgp.agents.planners.problem import Problem
-from srfgp.agents.planners.stages import Shaping, Trajectory
+from srfgp.agents.planners.stages import Paths, Shaping
 from srfgp.agents.risk.base import Risk
 from srfgp.support.jit import compiled
 
@@ -27,24 +29,26 @@ class ChanceConstraint(Risk):
         if not 0.5 <= self.probability < 1:
             raise ValueError(f"probability must be at least 0.5 and below 1, not {self.probability!r}")
 
-    def check(self, task: Any, planner: Any) -> None:
+    def check(self, task: Any, planner: Planner) -> None:
         if not task.constrained:
             raise ValueError(
                 f"ChanceConstraint tightens constraints, and {type(task).__name__} has none: "
                 "use VariancePenalty or MonteCarlo, or write a task with constraints"
             )
 
-    def shape(self, problem: Problem, path: Trajectory) -> Shaping:
+    def shape(self, problem: Problem, path: Paths) -> Shaping:
         if not np.isfinite(path.outputs).all():
             return problem.unshaped
         slopes, nx = problem.linearize(path, problem.unshaped), problem.nx
-        closed = slopes[:-1, :nx, :nx] + slopes[:-1, :nx, nx:] @ problem.guess().gains
+        closed, epistemic = slopes[:, :, :nx].copy(), np.empty_like(path.Y)
+        closed[:-1] += slopes[:-1, :, nx:] @ problem.guess().gains
+        snapshots.variance(problem.snapshot, path.Z, epistemic)
         variances = _constraint_variances(
-            closed,
+            closed[:-1, :nx].copy(),
             problem.disturbances(path),
-            np.sqrt(problem.model.predict(path.Z)[1]),
+            np.sqrt(epistemic),
             problem.model.aleatoric(path.Z),
-            slopes[:, slopes.shape[1] - problem.n_constraints :, :nx].copy(),
+            closed[:, slopes.shape[1] - problem.n_constraints :].copy(),
         )
         return problem.unshaped._replace(margins=NormalDist().inv_cdf(self.probability) * np.sqrt(variances))
 

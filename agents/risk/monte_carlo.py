@@ -1,24 +1,24 @@
-"""The expected price over functions drawn from the model's posterior."""
+"""The expected cost over functions drawn from the model's posterior."""
 
 import copy
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from srfgp.agents.models.base import Draws, Model, whole_number
-from srfgp.agents.models.rounded import RoundedDraws
-from srfgp.agents.planners.base import Plan
-from srfgp.agents.planners.problem import Problem
-from srfgp.agents.planners.rollouts import Rollouts, simulate
+from srfgp.agents.models.snapshots import Draws
+from srfgp.agents.planners.base import Plan, Planner
+from srfgp.agents.planners.problem import Problem, Rollouts
 from srfgp.agents.risk.base import Judge, Risk
+from srfgp.support.checks import whole_number
 
 MAX_DRAWS = 10_000
 
 
 @dataclass(frozen=True)
 class MonteCarlo(Risk):
-    """Average a plan's price over draws. Within a step, every candidate meets the same random numbers.
+    """Average a plan's cost over draws. Within a step, every candidate meets the same random numbers.
 
     draws: particles per candidate. Each follows one function: for an `Ensemble`, one member (PETS's TS∞).
     redraw: give each particle another function at every stage (TS1).
@@ -32,7 +32,7 @@ class MonteCarlo(Risk):
     def __post_init__(self) -> None:
         whole_number("draws", self.draws, 1, MAX_DRAWS)
 
-    def check(self, task: Any, planner: Any) -> None:
+    def check(self, task: Any, planner: Planner) -> None:
         name = type(planner).__name__
         if planner.derivatives and not planner.averages:
             raise ValueError(
@@ -50,45 +50,32 @@ class MonteCarlo(Risk):
         if self.noise:
             noise = rng.standard_normal((T, count, 1, model.output_dim)) * np.sqrt(model.noise_variance)
 
-        def predict(t: int, Z: np.ndarray) -> np.ndarray:
-            Z = Z.reshape(count, -1, model.input_dim)
-            Y = functions.mean(Z[orders[t]])[np.argsort(orders[t])] if self.redraw else functions.mean(Z)
-            return (Y + noise[t]).reshape(-1, model.output_dim)
+        particles = _Particles(functions, orders if self.redraw else None, noise)
 
         def expected(candidates: np.ndarray) -> Rollouts:
-            particles = simulate(problem, reference, np.tile(candidates, (count, 1, 1)), predict)
+            rollouts = problem.simulate(reference, np.tile(candidates, (count, 1, 1)), particles)
             with np.errstate(all="ignore"):
-                return Rollouts(*(a.reshape(*a.shape[:-1], count, -1).mean(axis=-2) for a in particles))
+                return Rollouts(*(a.reshape(*a.shape[:-1], count, -1).mean(axis=-2) for a in rollouts))
 
         return expected
 
     def scenarios(self, problem: Problem) -> list[Problem]:
-        rng = problem.rng
         scenarios = [copy.copy(problem) for _ in range(self.draws)]
-        for scenario in scenarios:
-            scenario.model = _Drawn(problem.model, problem.model.draws(1, rng))
-            scenario._kernel = scenario.model.kernel
+        for scenario, draw in zip(scenarios, problem.model.draws(self.draws, problem.rng).snapshots, strict=True):
+            scenario.snapshot = draw
         return scenarios
 
 
-class _Drawn(Model):
-    """One draw, as a model that is certain of it."""
+class _Particles:
+    """A snapshot for rollouts, which ask it once a stage. An equal share of the rows follows each draw."""
 
-    def __init__(self, model: Model, draw: Draws) -> None:
-        super().__init__(model.input_dim, model.output_dim)
-        self.draw = draw
+    def __init__(self, draws: Draws, orders: np.ndarray | None, noise: np.ndarray) -> None:
+        self.draws, self.orders, self.noise = draws, orders, noise
+        self.stages = itertools.cycle(range(len(noise)))
 
-    def update(self, X: Any, Y: Any) -> None:
-        raise ValueError("a draw from a posterior cannot learn")
-
-    def predict(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        mean = self.draw.mean(X[None])[0]
-        return mean, np.zeros_like(mean)
-
-    def fast_linearize(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean, jacobian = self.draw.linearize(X[None])
-        return mean[0], jacobian[0]
-
-    @property
-    def kernel(self) -> Any:
-        return self.draw.functions[0] if isinstance(self.draw, RoundedDraws) else super().kernel
+    def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
+        t, count = next(self.stages), len(self.draws.snapshots)
+        order = slice(None) if self.orders is None else self.orders[t]
+        shares = Y.reshape(count, -1, Y.shape[1])
+        shares[order] = self.draws.mean(Z.reshape(count, -1, Z.shape[1])[order])
+        shares += self.noise[t]

@@ -1,23 +1,25 @@
 """Tasks turn observations into planning problems, and transitions into samples for the model."""
 
-from typing import Any
+import gymnasium as gym
 
-from srfgp.agents.tasks.base import Equations, Task, Transition
-from srfgp.agents.tasks.generic import GenericTask, ViewTask
+from srfgp.agents.planners import Equations
+from srfgp.agents.tasks.base import AnyTask, CompiledTask, Task, Transition
+from srfgp.agents.tasks.generic import Function, GenericTask, ViewTask
 from srfgp.agents.tasks.racing import RacingTask
+from srfgp.envs.datasheet import is_racing
 
-__all__ = ["Equations", "GenericTask", "RacingTask", "Task", "Transition", "ViewTask", "make_task"]
+__all__ = ["AnyTask", "CompiledTask", "Equations", "GenericTask", "RacingTask", "Task", "Transition", "ViewTask", "make_task"]
 
 
-def make_task(env: Any, task: Task | str | None, reward: Any, terminated: Any) -> Task:
+def make_task(env: gym.Env, task: AnyTask | str | None, reward: Function | None, terminated: Function | None) -> AnyTask:
     """The task that an agent's keywords ask for."""
     given = reward is not None or terminated is not None
     if task is None:
-        task = "racing" if env.has_wrapper_attr("datasheet") and not given else "generic"
+        task = "racing" if is_racing(env) and not given else "generic"
     if task == "generic":
         return GenericTask(env, reward, terminated)
-    if task != "racing" and not isinstance(task, Task):
+    if task != "racing" and not isinstance(task, AnyTask):
         raise ValueError(f"task must be 'racing', 'generic' or an instance of Task, not {task!r}")
     if given:
         raise ValueError("reward and terminated are for the generic task; this one has a cost of its own")
-    return task if isinstance(task, Task) else RacingTask(env)
+    return task if isinstance(task, AnyTask) else RacingTask(env)

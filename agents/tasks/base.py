@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models import SRFGP, Model
-from srfgp.agents.planners import ILQR, Plan, Planner, Problem
+from srfgp.agents.models import SRFGP, Model, Surprise
+from srfgp.agents.planners import ILQR, Equations, Planner
 from srfgp.agents.risk import Risk, VariancePenalty
 
 
@@ -19,43 +19,8 @@ class Transition(NamedTuple):
     terminated: bool
 
 
-class Equations(ABC):
-    """One stage of a plan: x is the state, u the control, y the model's output and t the stage.
-
-    Index the arguments (`x[0]`), use NumPy ufuncs and return tuples. The same source then serves one point
-    and, with arguments of shape (size, n), many at once. A `@kernel` named tuple with the first five methods
-    is compiled instead, and only ever sees one point.
-    """
-
-    continuous = False  # True if the model gives derivatives in time, and `advance` is one Euler step of them
-
-    @abstractmethod
-    def inputs(self, x: Any, u: Any) -> tuple[Any, ...]:
-        """The model's input."""
-
-    @abstractmethod
-    def advance(self, x: Any, u: Any, y: Any) -> tuple[Any, ...]:
-        """The next state."""
-
-    def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
-        """A cost of any form for the step to `after`, such as minus a reward."""
-        return 0.0
-
-    def residuals(self, x: Any, u: Any, t: int) -> tuple[Any, ...]:
-        """Each costs half its square. At t = horizon, u is zero."""
-        return ()
-
-    def constraints(self, x: Any, t: int) -> tuple[Any, ...]:
-        """Each should be at most 0. Planners without hard constraints charge half the excess squared."""
-        return ()
-
-    def bonus(self, Z: np.ndarray) -> Any:
-        """What sampling planners take off each candidate's price, (n,), for its model inputs (nz, T, n)."""
-        return 0.0
-
-
-class Task(ABC):
-    """Write `pose` and `sample`, and set the sizes and bounds. The rest is optional."""
+class AnyTask(ABC):  # noqa: B024
+    """What a `Task` and a `CompiledTask` share: sizes, bounds, defaults and saving."""
 
     input_dim: int  # of the model
     output_dim: int
@@ -63,68 +28,77 @@ class Task(ABC):
     high: np.ndarray
     horizon = 30  # steps, unless the planner names one
     risk_weight = 1.0  # `VariancePenalty`'s default, in units of the cost
-    careful_risk = 1.0  # times that, when the agent is not exploring
     risk_stride = 1  # stages that share one look at the model's uncertainty, where it changes slowly
     constrained = True  # False if its equations never have constraints
-    worst_price = np.inf  # a plan that costs more counts as a failed solve
+    worst_cost = np.inf  # a plan that costs more counts as a failed solve
     term_names: Sequence[str] = ()  # of the residuals and then the constraints, for diagnostics
-
-    @abstractmethod
-    def pose(
-        self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
-    ) -> tuple[Any, np.ndarray]:
-        """This step's `Equations` and the state to plan from. It changes nothing."""
-
-    @abstractmethod
-    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
-        """The model's input and output for one transition, or None if it should not learn from this one."""
-
-    def check(self, planner: Planner) -> None:  # noqa: B027
-        """Raise a ValueError, with the reason, if this task cannot work with `planner`."""
-
-    def learn(self, transition: Transition) -> None:  # noqa: B027
-        """Train any models of the task's own. Unlike `observe`, this stops when the agent's learning does."""
-
-    def observe(self, transition: Transition, model: Model) -> None:  # noqa: B027
-        """Learn anything else, after the model has seen the transition."""
-
-    def action(self, start: np.ndarray, control: np.ndarray) -> Any:
-        """The env's action for a control."""
-        return control
-
-    def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
-        """A safe plan that needs no model: it starts a cold solve, and stands in for a failed one."""
-        rest = np.clip(0.0, self.low, self.high)
-        return Plan.open_loop(
-            np.tile(start, (horizon + 1, 1)), np.tile(rest, (horizon, 1)).astype(np.float64)
-        )
-
-    def carry(self, plan: Plan, start: np.ndarray) -> None:  # noqa: B027
-        """Move a shifted plan, in place, into this step's coordinates."""
-
-    def override(self, problem: Problem) -> np.ndarray | None:
-        """A control to use in place of planning, such as while the model has seen nothing."""
-        return None
-
-    def show(self, env: Any, problem: Problem, plan: Plan) -> None:  # noqa: B027
-        """Hand the plan to the env's renderer, if it has one."""
+    default_planner: Planner = ILQR()
+    default_risk: Risk = VariancePenalty()
+    # What it carries from one observation to the next. An agent keeps a copy for each row, and zeroes it at a reset.
+    memory: np.ndarray = np.empty(0)
 
     def default_model(self, seed: int) -> Model:
         return SRFGP(self.input_dim, self.output_dim, seed=seed, adapt=True)
 
-    def default_planner(self) -> Planner:
-        return ILQR()
-
-    def default_risk(self) -> Risk:
-        return VariancePenalty()
+    def check(self, model: Model, planner: Planner) -> None:  # noqa: B027
+        """Raise a ValueError, with the reason, if this task cannot work with those parts."""
 
     def settings(self) -> dict[str, Any]:
         """The constructor's keywords after the env, for saving."""
         return {}
 
     def state(self) -> dict[str, Any]:
-        """What `observe` has learned, as arrays and JSON values."""
+        """What it has learned, as arrays and JSON values."""
         return {}
 
     def restore(self, state: dict[str, Any]) -> None:  # noqa: B027
         """Go on from `state`."""
+
+
+class Task(AnyTask):
+    """Write `pose` and `target`, and set the sizes and bounds. The rest is optional."""
+
+    model: Model  # the agent's
+    unlearned = False  # while True, an exploring agent takes random controls
+
+    @abstractmethod
+    def pose(
+        self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
+    ) -> tuple[Equations, np.ndarray]:
+        """This step's `Equations` and the state to plan from. It changes nothing."""
+
+    def target(self, transition: Transition) -> np.ndarray | None:
+        """The model's output for one transition, or None if it should not learn from this one."""
+        raise ValueError(f"{type(self).__name__} needs the method target, which gives the model's output")
+
+    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
+        """The model's input and output. Replace it if the action is not the control; it is then checked."""
+        if (target := self.target(transition)) is None:
+            return None
+        equations, start = self.pose(transition.observation, self.model, self.horizon, False)
+        return np.array(equations.inputs(start, np.ravel(transition.action).astype(np.float64))), target
+
+    def action(self, start: np.ndarray, control: np.ndarray) -> Any:
+        """The env's action for a control."""
+        return control
+
+    def observe(self, transition: Transition, surprise: Surprise | None, learning: bool) -> None:  # noqa: B027
+        """Take note of a transition after the model has. Train models of your own only if `learning`."""
+
+
+class CompiledTask(AnyTask):
+    """A task whose whole step is a `@kernel`, with these members. All arrays are written in place.
+
+    equations                                            a kernel, which `pose` renews
+    pose(observation, model, exploring, start)           return this step's risk weight
+    override(start, exploring, control)                  return whether `control` replaces planning
+    command(start, control, action)
+    sample(before, action, after, model, z, y)           return whether there is a sample
+    observe(model, report, sampled, changed, learning)
+    """
+
+    state_dim: int
+
+    @abstractmethod
+    def kernel(self, horizon: int) -> Any:
+        """One that shares this task's arrays."""

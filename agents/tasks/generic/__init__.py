@@ -1,6 +1,6 @@
 """The task that any other Gymnasium env gets."""
 
-from srfgp.agents.tasks.generic.task import GenericTask
+from srfgp.agents.tasks.generic.task import Function, GenericTask
 from srfgp.agents.tasks.generic.view_task import ViewTask
 
-__all__ = ["GenericTask", "ViewTask"]
+__all__ = ["Function", "GenericTask", "ViewTask"]

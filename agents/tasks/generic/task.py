@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.agents.models import SRFGP, Model
-from srfgp.agents.planners import CEM, Planner, Problem
-from srfgp.agents.planners.rollouts import uncertainties
-from srfgp.agents.risk import Mean, Risk
-from srfgp.agents.tasks.base import Equations, Task, Transition
+from srfgp.agents.models import SRFGP, Model, Surprise
+from srfgp.agents.models.snapshots import mean_of
+from srfgp.agents.planners import CEM, Equations, Planner
+from srfgp.agents.planners.problem import uncertainties
+from srfgp.agents.risk import Mean
+from srfgp.agents.tasks.base import Task, Transition
 from srfgp.agents.tasks.generic.controls import Controls
 from srfgp.agents.tasks.generic.endings import Endings
 
@@ -33,6 +34,7 @@ RISK_WEIGHT = 1.0  # reward deviations, at the prior's uncertainty
 OPTIMISM = 0.1  # reward deviations by which a predicted reward may beat the best seen
 PROBES, PROBE_EVERY = 32, 20  # states at which, and steps between which, the reward is tested for flatness
 FLAT = 0.02  # reward deviations
+TURN = 2 * np.pi
 REACH = 1.0  # ranges beyond the states seen, past which predictions are held
 
 
@@ -49,9 +51,10 @@ class Averages:
     sparse: bool = False  # whether the state has so far made no difference to the reward
     state: Any = 0.0
     at_bound: Any = 0.0  # for each coordinate, the share of the time that it sat on a bound of its space
+    wraps: Any = False  # for each coordinate, whether it is an angle that was seen to wrap
 
-    def observe(self, transition: Transition, at_bound: np.ndarray) -> None:
-        self.steps += 1
+    def observe(self, transition: Transition, at_bound: np.ndarray, wraps: np.ndarray) -> None:
+        self.steps, self.wraps = self.steps + 1, self.wraps | wraps
         self.at_bound = self.at_bound + (at_bound - self.at_bound) / self.steps
         self.state = self.state + (transition.observation - self.state) / self.steps
         surprise = transition.reward - self.reward
@@ -71,7 +74,7 @@ class GenericTask(Task):
     reward, terminated: NumPy functions of rows (obs, action, next_obs) that return shape (n,).
     """
 
-    constrained = False
+    constrained, default_risk = False, Mean()
 
     def __init__(self, env: Any, reward: Function | None = None, terminated: Function | None = None) -> None:
         space = env.observation_space
@@ -89,17 +92,21 @@ class GenericTask(Task):
         self.low, self.high = self.controls.low, self.controls.high
         self.output_dim = space.shape[0]
         self.input_dim = self.output_dim + self.controls.input_size
-        self.bounds = np.array([space.low, space.high], np.float64)
+        self.default_planner = CEM(colour=0.5, finest=0.3) if self.controls.rounded else CEM()
+        self.declared, self.precise = np.array([space.low, space.high], np.float64), False
         self.averages, self.endings = Averages(), Endings(self.output_dim)
         self.rewards = SRFGP(self.input_dim, 1, REWARD_FEATURES, linear=True, least_noise=REWARD_NOISE)
         self._settle()
 
     def _settle(self) -> None:
         """Work out what follows from the averages."""
-        averages = self.averages
+        averages, (low, high) = self.averages, self.endings.range
+        self.unlearned = averages.steps < RANDOM_STEPS
+        passed = np.array([low < self.declared[0], high > self.declared[1]]) | averages.wraps
+        self.bounds = np.where(passed, [[-np.inf], [np.inf]], self.declared)  # those that the env keeps to
         self.reward_scale = np.sqrt(averages.reward_variance) or 0.01 * abs(averages.reward) or 1.0
         self.risk_weight = RISK_WEIGHT * self.reward_scale
-        hazard = DISCRETE_HAZARD_HORIZON if self.controls.choices else HAZARD_HORIZON
+        hazard = DISCRETE_HAZARD_HORIZON if self.controls.rounded else HAZARD_HORIZON
         self.ending_loss = HORIZON * averages.reward - averages.ending_bonus
         self.horizon = HORIZON if not averages.endings else GOAL_HORIZON if self.ending_loss < 0 else hazard
 
@@ -119,10 +126,11 @@ class GenericTask(Task):
             )
         return values
 
-    def check(self, planner: Planner) -> None:
-        if planner.derivatives and self.controls.choices:
+    def check(self, model: Model, planner: Planner) -> None:
+        self.precise = planner.derivatives  # float32 is too coarse to be differenced
+        if planner.derivatives and self.controls.rounded:
             raise ValueError(
-                f"{type(planner).__name__} needs derivatives, which Discrete actions lack: use CEM"
+                f"{type(planner).__name__} needs derivatives, which Discrete and integer actions lack: use CEM"
             )
         if planner.derivatives and self.functions["terminated"]:
             raise ValueError(
@@ -142,7 +150,13 @@ class GenericTask(Task):
                 self.known(name, *(np.array([row] * 2) for row in (before, action, after)))
         if (self._at_bound(transition) & (self.averages.at_bound < 0.5)).any():
             return None
-        return self._inputs(transition), after - before
+        change = after - before
+        return self._inputs(transition), change - TURN * np.sign(change) * self._wraps(transition)
+
+    def _wraps(self, transition: Transition) -> np.ndarray:
+        """Which coordinates span one turn, and have jumped from one end to the other."""
+        jump = np.abs(transition.next_observation - transition.observation)
+        return (np.abs(self.declared[1] - self.declared[0] - TURN) < 0.01) & (jump > 0.75 * TURN)
 
     def _at_bound(self, transition: Transition) -> np.ndarray:
         return (transition.next_observation == self.bounds).any(axis=0)
@@ -152,10 +166,12 @@ class GenericTask(Task):
             transition.observation, self.controls.inputs(self.controls.control(transition.action))
         )
 
-    def learn(self, transition: Transition) -> None:
+    def observe(self, transition: Transition, surprise: Surprise | None, learning: bool) -> None:
+        if not learning:
+            return
         if self.functions["reward"] is None and not transition.terminated:
             self.rewards.update(self._inputs(transition), [transition.reward])
-        self.averages.observe(transition, self._at_bound(transition))
+        self.averages.observe(transition, self._at_bound(transition), self._wraps(transition))
         self.endings.observe(transition.observation, False)
         self.endings.observe(transition.next_observation, transition.terminated)
         if self.averages.endings or self.averages.steps % PROBE_EVERY == 0:
@@ -174,31 +190,20 @@ class GenericTask(Task):
         if self.functions["reward"]:
             return self.known("reward", x.T, self.controls.actions(u), after.T).astype(np.float64)
         inputs = np.concatenate((x, self.controls.inputs(u))).T
-        # Single points are differenced, which float32 is too coarse for.
-        predicted = self.rewards.mean(inputs) if len(inputs) == 1 else self.rewards.fast_mean(inputs)
+        predicted = self.rewards.mean(inputs) if self.precise else mean_of(self.rewards.snapshot, inputs, 1)
         return np.minimum(predicted[:, 0], self.averages.best_reward + OPTIMISM * self.reward_scale)
 
     def action(self, start: np.ndarray, control: np.ndarray) -> Any:
         return self.controls.actions(control)
 
-    def override(self, problem: Problem) -> np.ndarray | None:
-        unlearned = self.averages.steps < RANDOM_STEPS and problem.exploring
-        return problem.rng.uniform(self.low, self.high) if unlearned else None
-
     def default_model(self, seed: int) -> Model:
         features = FEATURES if self.input_dim <= 6 else 2 * FEATURES
         return SRFGP(self.input_dim, self.output_dim, features, seed=seed, linear=True, adapt=True)
 
-    def default_planner(self) -> Planner:
-        return CEM(colour=0.5, finest=0.3) if self.controls.choices else CEM()
-
-    def default_risk(self) -> Risk:
-        return Mean()
-
     def state(self) -> dict[str, Any]:
         return {
             "given": [name for name, function in self.functions.items() if function],
-            "bounds": np.append(self.low, self.high),
+            "bounds": self.controls.bounds,
             "averages": dict(vars(self.averages)),
             "endings": self.endings.state(),
             "rewards": self.rewards.state(),
@@ -209,7 +214,7 @@ class GenericTask(Task):
             raise ValueError(
                 f"it was given a {missing[0]} function, which files do not hold: pass {missing[0]}="
             )
-        same_actions = np.array_equal(state["bounds"], np.append(self.low, self.high))
+        same_actions = np.array_equal(state["bounds"], self.controls.bounds)
         if not same_actions or state["endings"]["range"].shape != self.bounds.shape:
             raise ValueError("it learned an env with other observations or actions than this one's")
         self.averages = Averages(**state["averages"])
@@ -232,7 +237,11 @@ class _Equations(Equations):
         return np.concatenate((x, self.task.controls.inputs(u)))
 
     def advance(self, x: Any, u: Any, y: Any) -> Any:
-        return np.minimum(np.maximum((x + y).T, self.low), self.high).T
+        after, wraps = (x + y).T, self.task.averages.wraps
+        if np.any(wraps):
+            first = self.task.declared[0, wraps]
+            after[..., wraps] = first + (after[..., wraps] - first) % TURN
+        return np.minimum(np.maximum(after, self.low), self.high).T
 
     def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
         task, loss, single = self.task, self.task.ending_loss, x.ndim == 1
@@ -252,7 +261,7 @@ class _Equations(Equations):
     def bonus(self, Z: np.ndarray) -> Any:
         if not self.exploring:
             return 0.0
-        deviations, stages = uncertainties(self.model, Z)
+        deviations, stages = uncertainties(self.model.snapshot, Z)
         noise = np.mean(self.model.noise_variance / self.model.output_scale**2) + 1e-8
         weight = SPARSE_CURIOSITY if self.task.averages.sparse else CURIOSITY
         return weight * self.task.reward_scale * stages * 0.5 * np.log1p(deviations**2 / noise).sum(axis=0)

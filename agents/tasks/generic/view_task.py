@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from srfgp.agents.models import Model
+from srfgp.agents.models import Model, Surprise
 from srfgp.agents.tasks.base import Transition
 from srfgp.agents.tasks.generic.task import GenericTask
 from srfgp.agents.tasks.view import DriverView
@@ -35,10 +35,11 @@ class ViewTask(GenericTask):
         return super().pose(self._seen(observation), model, horizon, exploring)
 
     def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
-        return super().sample(self._viewed(transition))
+        self._transition = self._viewed(transition)
+        return super().sample(self._transition)
 
-    def learn(self, transition: Transition) -> None:
-        super().learn(self._viewed(transition))
+    def observe(self, transition: Transition, surprise: Surprise | None, learning: bool) -> None:
+        super().observe(self._transition, surprise, learning)
 
     def action(self, start: np.ndarray, control: np.ndarray) -> Any:
         return self.view.actions(self.view.velocities(start[None]), control[None])[0]

@@ -1,9 +1,12 @@
 """The decision layer: dynamic programming over a lattice of lanes picks a side for each parked car."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from srfgp.agents.tasks.racing.chassis import HEADING, OFFSET, VX, VY
 from srfgp.agents.tasks.racing.road import LEFT, LINE_OFFSET, RIGHT, SPACING
-from srfgp.support.jit import FAST, compiled, formula
+from srfgp.support.jit import formula, hot
 
 LANES = 13  # spread evenly across the road at each station
 STATION_ROWS = 4  # rows of the road table between stations
@@ -15,21 +18,29 @@ LEAD = 0.5  # s for which the car's present drift across the road is taken to go
 RAMP = 0.25  # slope at which the corridor narrows, so that a planner feels a parked car coming
 
 
-@compiled(fastmath=FAST)
-def choose_sides(
-    road: np.ndarray, parked: np.ndarray, reach: np.ndarray, car: tuple[float, ...]
-) -> np.ndarray:
-    """+1 to pass each of `parked` on its left and −1 on its right. `road` must hold a racing line.
+class Lattice(NamedTuple):
+    parked: np.ndarray  # (slots, 2) of m ahead and m left, nearest first
+    sides: np.ndarray  # (slots,): +1 to pass one on its left, and −1 on its right
+    places: np.ndarray  # (stations, LANES) scratch, like the rest
+    costs: np.ndarray
+    origins: np.ndarray
 
-    parked: (n, 2) of m ahead and m left, nearest first.
+
+def make_lattice(rows: int, slots: int) -> Lattice:
+    shape = (rows - 1) // STATION_ROWS + 1, LANES
+    return Lattice(np.zeros((slots, 2)), np.zeros(slots), np.zeros(shape), np.zeros(shape), np.zeros(shape, int))
+
+
+@hot
+def choose_sides(road: np.ndarray, count: int, reach: np.ndarray, x: np.ndarray, lattice: Lattice) -> None:
+    """Write the sides of the first `count` parked cars, for a car in the state x. `road` must hold a line.
+
     reach: m along and across, within which the centres of two cars touch.
-    car: its offset in m, its speed in m/s and its drift to the left in m/s.
     """
-    offset, speed, drift = car
+    offset, speed, drift = x[OFFSET], x[VX], x[VX] * x[HEADING] + x[VY]
+    parked, (_, sides, places, costs, origins) = lattice.parked[:count], lattice
     gap = STATION_ROWS * SPACING
-    stations = min(int((parked[-1, 0] + reach[0]) / gap) + 2, (len(road) - 1) // STATION_ROWS + 1)
-    places = np.empty((stations, LANES))
-    costs, origins = np.empty((stations, LANES)), np.zeros((stations, LANES), np.int64)
+    stations = min(int((parked[-1, 0] + reach[0]) / gap) + 2, len(places))
     for station in range(stations):
         row = road[station * STATION_ROWS]
         for lane in range(LANES):
@@ -43,16 +54,15 @@ def choose_sides(
                         cost, origins[station, lane] = total, other
             cost += LINE_WEIGHT * gap * (place - row[LINE_OFFSET]) ** 2
             costs[station, lane] = cost + _hazard(row, station * gap, place, parked, reach)
-    path, lane = np.empty(stations), int(np.argmin(costs[-1]))
+    lane = 0
+    for other in range(LANES):
+        lane = other if costs[stations - 1, other] < costs[stations - 1, lane] else lane
     for station in range(stations - 1, -1, -1):
-        path[station], lane = places[station, lane], origins[station, lane]
-    sides = np.empty(len(parked))
-    for k in range(len(parked)):
-        beside = path[min(max(round(parked[k, 0] / gap), 0), stations - 1)]
-        if parked[k, 0] < reach[0]:  # alongside, where the choice has been made
-            beside = offset
-        sides[k] = 1.0 if beside > parked[k, 1] else -1.0
-    return sides
+        for k in range(count):
+            if station == min(max(int(parked[k, 0] / gap + 0.5), 0), stations - 1):
+                alongside = parked[k, 0] < reach[0]  # where the choice has been made
+                sides[k] = 1.0 if (offset if alongside else places[station, lane]) > parked[k, 1] else -1.0
+        lane = origins[station, lane]
 
 
 @formula
@@ -69,10 +79,11 @@ def _hazard(row: np.ndarray, distance: float, place: float, parked: np.ndarray, 
     return cost
 
 
-@compiled(fastmath=FAST)
-def narrow(road: np.ndarray, parked: np.ndarray, reach: np.ndarray, sides: np.ndarray) -> None:
+@hot
+def narrow(road: np.ndarray, count: int, reach: np.ndarray, lattice: Lattice) -> None:
     """Move the edges of `road` in to the chosen side of each parked car. What is left is the corridor."""
-    for k in range(len(parked)):
+    parked, sides = lattice.parked, lattice.sides
+    for k in range(count):
         column = RIGHT if sides[k] > 0 else LEFT
         for row in range(len(road)):
             clear = max(abs(row * SPACING - parked[k, 0]) - reach[0] - SPACING, 0.0)

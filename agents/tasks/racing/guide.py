@@ -1,8 +1,10 @@
 """A cautious plan that needs geometry alone: follow the middle of the road, below the speed profile."""
 
+from typing import Any
+
 import numpy as np
 
-from srfgp.agents.tasks.racing.equations import (
+from srfgp.agents.tasks.racing.chassis import (
     DISTANCE,
     HEADING,
     OFFSET,
@@ -12,7 +14,7 @@ from srfgp.agents.tasks.racing.equations import (
     VX,
     VY,
     YAW_RATE,
-    RacingEquations,
+    Chassis,
 )
 from srfgp.agents.tasks.racing.road import CURVATURE, LEFT, RIGHT, SPEED, look_up
 from srfgp.support.jit import hot
@@ -29,10 +31,9 @@ STEERING_LAG = 0.15  # s, by which steering leads the road
 
 @hot
 def write_guide(
-    equations: RacingEquations, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray
+    road: np.ndarray, chassis: Chassis, limits: Any, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray
 ) -> None:
     """Fill in a plan whose arrays start at zero."""
-    road, chassis = equations.road, equations.chassis
     wheelbase = chassis.front_axle + chassis.rear_axle
     speed, distance = max(start[VX], 0.0), start[DISTANCE]
     for t in range(len(U)):
@@ -46,7 +47,7 @@ def write_guide(
             reach = k * (0.15 * speed + 0.5)
             bend = abs(look_up(road, distance + reach, CURVATURE)) + 1e-6
             target = min(target, np.sqrt(CORNERING / bend - ACCELERATION[0] * reach))
-        target = max(target, 1.5 * equations.weights.crawl)
+        target = min(max(target, 1.5 * limits.crawl), 0.9 * limits.cap)
         acceleration = min(max(4 * (target - speed), ACCELERATION[0]), ACCELERATION[1])
         U[t, PEDAL] = PEDAL_PER_ACCELERATION * acceleration
         gains[t, PEDAL, VX] = -PEDAL_PER_SPEED

@@ -11,6 +11,7 @@ import numpy as np
 
 from srfgp.agents.tasks.racing.road import (
     BEARING,
+    GRIP,
     LEFT,
     LINE_COURSE,
     LINE_CURVATURE,
@@ -51,6 +52,7 @@ class Limits(NamedTuple):
     cornering: float  # m/s²
     braking: float  # m/s²
     cap: float  # m/s
+    unseen: float  # m/s at the end of the road
     margin: float  # m from the edges
 
 
@@ -69,7 +71,7 @@ def write_line(road: np.ndarray, nodes: np.ndarray, limits: Limits, work: np.nda
         _measure_spans(nodes, work)
         _newton_step(nodes, barrier, work)
     _measure_spans(nodes, work)
-    _find_speeds(limits, work)
+    _find_speeds(road, nodes, limits, work)
     last = len(nodes) - 1
     for i in range(last):
         first_course = 0.5 * (work[SPAN_COURSE, max(i - 1, 0)] + work[SPAN_COURSE, i])
@@ -180,13 +182,14 @@ def solve_banded(diagonal: np.ndarray, first: np.ndarray, second: np.ndarray, si
 
 
 @formula
-def _find_speeds(limits: Limits, work: np.ndarray) -> None:
+def _find_speeds(road: np.ndarray, nodes: np.ndarray, limits: Limits, work: np.ndarray) -> None:
     """Brake back from each corner, with the grip that turning leaves."""
     last = work.shape[1] - 1
-    squared = limits.cap**2
+    squared = limits.unseen**2
     for i in range(last, -1, -1):
-        bend = abs(work[BEND, i]) + 1e-9
+        grip = road[nodes[i], GRIP]
+        bend = abs(work[BEND, i]) / grip + 1e-9
         if i < last:
             used = min(squared * bend / limits.cornering, 1.0)
-            squared += 2 * work[SPAN_LENGTH, i] * limits.braking * (1 - used * used)
+            squared += 2 * work[SPAN_LENGTH, i] * grip * limits.braking * (1 - used * used)
         work[SQUARED_SPEED, i] = squared = min(squared, limits.cap**2, limits.cornering / bend)

@@ -3,193 +3,159 @@
 import math
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from srfgp.agents.models import SRFGP, Model
-from srfgp.agents.planners import Plan, Problem
-from srfgp.agents.tasks.base import Task, Transition
-from srfgp.agents.tasks.racing import corridor, line
-from srfgp.agents.tasks.racing import equations as eq
-from srfgp.agents.tasks.racing.envelope import Envelope
-from srfgp.agents.tasks.racing.guide import write_guide
-from srfgp.agents.tasks.racing.learned import Learned
-from srfgp.agents.tasks.racing.road import COLUMNS, SPACING, write_shape
-from srfgp.agents.tasks.racing.smoother import Smoother
-from srfgp.agents.tasks.racing.tuning import PERIOD, STEERING_RATE, WHEELBASE, Tuning
-from srfgp.envs.datasheet import HEAD_SIZE, Datasheet
+from srfgp.agents.planners import Planner, Problem
+from srfgp.agents.tasks.base import CompiledTask
+from srfgp.agents.tasks.racing import corridor
+from srfgp.agents.tasks.racing.actuators import HISTORY
+from srfgp.agents.tasks.racing.chassis import DISTANCE, OFFSET, SIDEWAYS, Chassis
+from srfgp.agents.tasks.racing.equations import CONSTRAINT_NAMES, RESIDUAL_NAMES
+from srfgp.agents.tasks.racing.estimator import make_runs
+from srfgp.agents.tasks.racing.observer import REMEMBERED, Layout, Observer
+from srfgp.agents.tasks.racing.racer import Racer, make_racer
+from srfgp.agents.tasks.racing.road import SPACING
+from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, tuned
+from srfgp.agents.tasks.wrappers import refuse_changed_meanings
+from srfgp.envs.datasheet import Datasheet, is_racing
 
-DITHER = np.array([0.5, 0.4])  # share of each control's range
-DITHER_RATES = np.array([1.7, 1.1])  # rad per step; unrelated, so that the two effects can be told apart
+# Inputs that act together: speed and pedal, each axle's slip with those, and a share for everything.
+STRUCTURES = {
+    0: None,
+    1: [[0, 4], [0, 1, 4], [0, 2, 4], [0, 1, 2, 3, 4]],
+    2: [[0, 4], [1], [2], [1, 4], [2, 4], [0, 1, 2], [0, 1, 2, 3, 4], [0, 1, 2, 3, 4]],
+    3: [[0, 4], [1, 4], [2, 4], [0, 1, 2, 3]],
+}
 
 
-class RacingTask(Task):
+class Racing(CompiledTask):
+    """What the env's task and `Driver`'s share. All of the arguments are in SI units.
+
+    reach: m of road ahead that are known.
+    speed_span: m/s between a target speed and the car's that count as a full pedal, or 0 for a real pedal.
+    """
+
+    input_dim, output_dim, state_dim = 5, 3, 8
+    term_names = RESIDUAL_NAMES + CONSTRAINT_NAMES
+
+    def __init__(self, sheet: Datasheet, changes: dict[str, Any], speed_loop: float = 0.0) -> None:
+        self._changes, (tuning, weights) = changes, tuned(changes)
+        # Froude scaling: lengths shrink with the car, speeds and times with its root, and forces per kg stay.
+        self.length_unit = length = (sheet.front_axle + sheet.rear_axle) / WHEELBASE
+        self.speed_unit = root = math.sqrt(length)
+        period = sheet.dt / root
+        self.tuning, self.chassis = tuning, Chassis(
+            period * max(math.ceil(0.85 * PERIOD / period), 1),
+            sheet.front_axle / length,
+            sheet.rear_axle / length,
+            float(sheet.max_steering),
+            sheet.max_steering_rate * root,
+            sheet.length / length / 2,
+            sheet.width / length / 2,
+            period,
+            1 / root,
+            speed_loop,
+            tuning.speed_warp,
+        )
+        rows = math.ceil(sheet.preview_edges[-1] / length / SPACING)
+        self.racer = make_racer(self.chassis, tuning, weights, rows)
+        self.horizon, self.worst_cost = self.racer.equations.horizon, tuning.worst_cost
+        self.low, self.high = self.racer.bounds.copy()
+        self.risk_stride = math.ceil(tuning.risk_stride * PERIOD / self.chassis.dt - 0.01)
+
+    def _racer(self, horizon: int) -> Racer:
+        return self.racer._replace(equations=self.racer.equations._replace(horizon=int(horizon)))
+
+    def check(self, model: Model, planner: Planner) -> None:
+        if model.columns is not None:
+            raise ValueError(
+                "this model was fitted to a log's columns, and racing needs one from speed, slips, steering and "
+                "pedal to accelerations: leave model out, and give recorded driving to warm"
+            )
+
+    def default_model(self, seed: int) -> Model:
+        tuning = self.tuning
+        given = int(tuning.n_features), tuning.length_scale, tuning.signal_std, tuning.noise_std
+        groups = STRUCTURES[int(tuning.structure)]
+        return SRFGP(self.input_dim, self.output_dim, *given, seed, linear=bool(tuning.linear), adapt=True, groups=groups)
+
+    def state(self) -> dict[str, Any]:
+        known, (found, grids) = self.racer.known, self.racer.lags
+        return {"chassis": self.chassis, "envelope": _fields(known), "lags": _fields(found), "grids": grids.copy()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if not np.allclose(state["chassis"][1:4], self.chassis[1:4]):
+            raise ValueError("it learned a car with other axles or steering; only another time step can differ")
+        _fill(self.racer.known, state["envelope"])
+        _fill(self.racer.lags.found, state.get("lags", {}))
+        self.racer.lags.grids[:] = state.get("grids", 0.0)
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {name: np.array(record[name]).tolist() for name in record.dtype.names}
+
+
+def _fill(record: Any, values: dict[str, Any]) -> None:
+    for name in values.keys() & set(record.dtype.names):
+        record[name] = values[name]
+
+
+class RacingTask(Racing):
     """Gain distance along the centre line, within the edges, the tyres' slip and a speed profile.
 
     speed_limits: False applies the speed profile at the horizon's end only, which is faster to crash.
     tuning: new values for any fields of `Tuning` or `Weights`, by name.
     """
 
-    input_dim, output_dim = 5, 3
-    term_names = eq.RESIDUAL_NAMES + eq.CONSTRAINT_NAMES
-
-    def __init__(self, env: Any, speed_limits: bool = True, tuning: dict[str, Any] | None = None) -> None:
-        if not env.has_wrapper_attr("datasheet"):
+    def __init__(self, env: gym.Env, speed_limits: bool = True, tuning: dict[str, Any] | None = None) -> None:
+        if not is_racing(env):
             raise ValueError("the racing task needs an env with a datasheet, such as RandomTrack-v0")
         sheet: Datasheet = env.get_wrapper_attr("datasheet")
+        refuse_changed_meanings(env)
         if env.observation_space.shape != (sheet.observation_size,):
             raise ValueError("the racing task needs the observation that the datasheet describes, unwrapped")
-        self.datasheet, self.speed_limits, self._changes = sheet, speed_limits, dict(tuning or {})
-        self.tuning = Tuning.changed(self._changes)
-        # Froude scaling: lengths shrink with the car, speeds and times with its root, and forces per kg stay.
-        self.length_unit = length = (sheet.front_axle + sheet.rear_axle) / WHEELBASE
-        root = math.sqrt(length)
-        self.units = np.array([root, root, 1 / root, 1.0, length, 1.0])  # of the observation's head
-        self.chassis = eq.Chassis(
-            sheet.dt / root, sheet.front_axle / length, sheet.rear_axle / length, float(sheet.max_steering)
+        self.datasheet, self.speed_limits, self._given = sheet, speed_limits, dict(tuning or {})
+        super().__init__(sheet, self._given | ({} if speed_limits else {"speed_allowance": 100.0}))
+        length, root = self.length_unit, self.speed_unit
+        edges, rows = np.array(sheet.preview_edges) / length, len(self.racer.equations.road)
+        middles = (edges[1:] + edges[:-1]) / 2
+        self._layout = Layout(
+            np.array([root, root, 1 / root, 1.0, length, 1.0]),
+            edges,
+            np.interp(SPACING * np.arange(rows), middles, np.arange(sheet.segments)) * (1 - 1e-9),
+            np.array(sheet.obstacle_reach) / length,
+            int(sheet.action_delay),
+            bool(sheet.measures_vy),
         )
-        self.high = np.array([sheet.max_steering_rate * sheet.dt, 1.0])
-        self.low = -self.high
-        ratio, rack = self.chassis.dt / PERIOD, min(sheet.max_steering_rate * root / STEERING_RATE, 1.0)
-        self.horizon = max(round(self.tuning.look_ahead / self.chassis.dt), self.tuning.least_horizon)
-        self.risk_weight, self.worst_price = ratio * self.tuning.risk_weight, self.tuning.worst_price
-        self.careful_risk = self.tuning.careful_risk
-        self.risk_stride = math.ceil(self.tuning.risk_stride / ratio - 0.01)
-        self._weights, self._substeps = self.tuning.weights.adapted(ratio, rack), (0,) * max(round(ratio), 1)
-        if not speed_limits:
-            self._weights = self._weights._replace(speed_allowance=100.0)
-        edges = np.array(sheet.preview_edges) / length
-        rows = np.arange(0, edges[-1], SPACING)
-        self._places = np.interp(rows, (edges[1:] + edges[:-1]) / 2, np.arange(sheet.segments)) * (1 - 1e-9)
-        self._preview = slice(sheet.curvature.start, sheet.right_width.stop)
-        self._nodes = line.node_rows(len(rows))
-        self._line_scratch = np.zeros((line.ROWS, len(self._nodes)))
-        self._pending, self._reach = sheet.pending_actions, np.array(sheet.obstacle_reach) / length
-        self.envelope = Envelope(self.chassis, sheet.top_speed / root, rack, self.tuning)
-        self.smoother = Smoother(self.chassis.dt)
-        self.avoids = bool(sheet.obstacle_slots)  # whether `road` steers round parked cars
+        self._runs, self.avoids = make_runs(2, REMEMBERED), bool(sheet.obstacle_slots)
 
-    def _head(self, observation: np.ndarray) -> list[float]:
-        return (observation[:HEAD_SIZE] / self.units).tolist()
+    @property
+    def memory(self) -> np.ndarray:  # type: ignore[override]
+        return self._runs[:1].view(np.float64)
 
-    def pose(
-        self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
-    ) -> tuple[Any, np.ndarray]:
-        start = np.array([*self.smoother.best(self._head(observation)), 0.0, 0.0])
-        road, limits = self.road(observation, start), self.envelope.plan_limits(exploring)
-        equations = eq.RacingEquations(road, self.chassis, self._weights, horizon, self._substeps, *limits)
-        if self.datasheet.action_delay:  # plan from where the actions already sent will take the car
-            for action in observation[self._pending].reshape(-1, 2):
-                control = self._control(start[eq.STEERING], action)
-                forces = model.fast_mean(np.array([equations.inputs(start, control)]))[0]
-                start = np.array(equations.advance(start, control, forces))
-        return equations, start
+    def kernel(self, horizon: int) -> Observer:
+        racer, pending = self._racer(horizon), np.zeros((HISTORY, 3))
+        lattice = corridor.make_lattice(len(racer.equations.road), self.datasheet.obstacle_slots)
+        self.observer = Observer(racer.equations, racer, self._layout, self._runs, pending, lattice, self.avoids)
+        return self.observer
 
-    def road(self, observation: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """The table of `road.py`, narrowed to a corridor past any parked cars."""
-        road = np.empty((len(self._places), COLUMNS))
-        write_shape(observation[self._preview].reshape(3, -1), self._places, self.length_unit, road)
-        self._draw_line(road)
-        if self.avoids and len(parked := self.parked(observation)):
-            self.narrow(road, parked, self.choose_sides(road, parked, start))
-        return road
-
-    def _draw_line(self, road: np.ndarray) -> None:
-        limits = line.Limits(*self.envelope.profile_limits(), self.tuning.line_margin)
-        line.write_line(road, self._nodes, limits, self._line_scratch)
-
-    def parked(self, observation: np.ndarray) -> np.ndarray:
-        """Rows of distance and offset, nearest first, in the task's units."""
-        slots = observation[self.datasheet.obstacles].reshape(-1, 2)
-        return slots[slots[:, 0] < 0.999 * self.datasheet.preview_edges[-1]] / self.length_unit
-
-    def choose_sides(self, road: np.ndarray, parked: np.ndarray, x: np.ndarray) -> np.ndarray:
-        car = x[eq.OFFSET], x[eq.VX], x[eq.VX] * x[eq.HEADING] + x[eq.VY]
-        return corridor.choose_sides(road, parked, self._reach, car)
-
-    def narrow(self, road: np.ndarray, parked: np.ndarray, sides: np.ndarray) -> None:
-        corridor.narrow(road, parked, self._reach, sides)
-        self._draw_line(road)
-
-    def _control(self, steering: float, action: Any) -> tuple[float, float]:
-        change, most = action[0] * self.chassis.max_steering - steering, self.high[eq.STEERING_CHANGE]
-        return min(max(change, -most), most), action[1]
-
-    def action(self, start: np.ndarray, control: np.ndarray) -> np.ndarray:
-        steering = (start[eq.STEERING] + control[eq.STEERING_CHANGE]) / self.chassis.max_steering
-        return np.array([steering, control[eq.PEDAL]])
-
-    def _pedal(self, transition: Transition) -> float:
-        """The one that acted."""
-        return (
-            transition.observation[self._pending] if self.datasheet.action_delay else transition.action
-        ).item(1)
-
-    def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray]:
-        before = self.smoother.best(self._head(transition.observation))
-        after = self._head(transition.next_observation)
-        steering = after[eq.STEERING]
-        z = before[eq.VX], *eq.slips(self.chassis, before, steering), steering, self._pedal(transition)
-        return np.array(z), np.array(eq.accelerations(self.chassis.dt, before, after))
-
-    def observe(self, transition: Transition, model: Model) -> None:
-        after = self._head(transition.next_observation)
-        errors = [0.0] * 3 if model.last is None else self.smoother.observe(after, model.last.error.tolist())
-        self.envelope.observe(after, self._pedal(transition), errors, 1 - sum(self.smoother.gains) / 3, model)
-
-    def guess(self, equations: Any, start: np.ndarray, horizon: int) -> Plan:
-        plan = Plan.open_loop(np.zeros((horizon + 1, len(start))), np.zeros((horizon, 2)))
-        write_guide(equations, start, plan.X, plan.U, plan.gains)
-        return plan
-
-    def carry(self, plan: Plan, start: np.ndarray) -> None:
-        start[eq.LAST_PEDAL] = plan.X[0, eq.LAST_PEDAL]
-        plan.X[:, eq.DISTANCE] += start[eq.DISTANCE] - plan.X[0, eq.DISTANCE]
-
-    def override(self, problem: Problem) -> np.ndarray | None:
-        """Follow the guide while the model is empty, and whenever the car has all but stopped."""
-        steps = self.envelope.steps
-        unlearned = steps < self.tuning.dither_steps
-        if not unlearned and problem.start[eq.VX] > 0.5 * self._weights.crawl:
-            return None
-        control = problem.safe_control()
-        if unlearned and problem.exploring:
-            control += DITHER * self.high * np.cos(DITHER_RATES * steps)
-        return np.clip(control, self.low, self.high)
-
-    def show(self, env: Any, problem: Problem, plan: Plan) -> None:
-        if env.render_mode is None:
-            return
+    def show(self, env: gym.Env, problem: Problem) -> None:
+        """Hand the reviewed plan to the env's renderer."""
         # Errors of the model persist along a plan, so they add up: twice, from acceleration to position.
-        variance = problem.model.predict(problem.rollout(plan).Z)[1][:, eq.SIDEWAYS]
+        path = problem.work.trial
+        variance = problem.model.predict(np.nan_to_num(path.Z, posinf=0.0, neginf=0.0))[1][:, SIDEWAYS]
         spread = np.append(0.0, np.sqrt(variance).cumsum().cumsum() * self.chassis.dt**2)
-        lengths = plan.X[:, eq.DISTANCE], plan.X[:, eq.OFFSET], spread
+        lengths = path.X[:, DISTANCE], path.X[:, OFFSET], spread
         env.get_wrapper_attr("show_plan")(*(self.length_unit * length for length in lengths))
 
-    def default_model(self, seed: int) -> Model:
-        tuning = self.tuning
-        return SRFGP(
-            self.input_dim,
-            self.output_dim,
-            tuning.n_features,
-            tuning.length_scale,
-            tuning.signal_std,
-            tuning.noise_std,
-            seed,
-            linear=tuning.linear,
-            adapt=True,
-        )
-
     def settings(self) -> dict[str, Any]:
-        return {"speed_limits": self.speed_limits, "tuning": self._changes}
-
-    def _learners(self) -> dict[str, Learned]:
-        return {"envelope": self.envelope, "trust": self.envelope.trust, "smoother": self.smoother}
+        return {"speed_limits": self.speed_limits, "tuning": self._given}
 
     def state(self) -> dict[str, Any]:
-        return {"chassis": self.chassis} | {name: part.state() for name, part in self._learners().items()}
+        return super().state() | {"run": _fields(self._runs[1])}
 
     def restore(self, state: dict[str, Any]) -> None:
-        if not np.allclose(state["chassis"], self.chassis):
-            raise ValueError("it learned a car with another time step, axles or steering than this env's")
-        for name, part in self._learners().items():
-            part.restore(state[name])
+        super().restore(state)
+        _fill(self._runs[1], state.get("run", {}))

@@ -1,0 +1,240 @@
+"""From frames of sensor readings to the car's state, and to samples for the model.
+
+Speed and yaw rate are blended with the model's prediction of them. Sideways speed comes from a Kalman filter on
+the rear axle, whose slip follows the cornering force by a compliance that the filter learns, plus a slide. It
+needs neither the model nor the steering, so neither can talk it into their own mistakes. Each sensor's noise is
+measured as the run goes, and with clean sensors the readings pass almost unchanged.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srfgp.agents.tasks.racing.actuators import HISTORY, SENT_AT, Evidence, actuate, response, send
+from srfgp.agents.tasks.racing.chassis import (
+    FORWARD,
+    SLIP_FLOOR,
+    VX,
+    VY,
+    YAW,
+    YAW_ARM,
+    YAW_RATE,
+    Chassis,
+    accelerations,
+    midway,
+    model_inputs,
+    slips,
+)
+from srfgp.support.arrays import clamp, put
+from srfgp.support.jit import formula, hot, records
+
+TURN, SIDE = 3, 4  # after the three velocities, in `noise`
+FIRST_NOISE = 0.03, 0.03, 0.005, 0.003, 0.02  # m/s, m/s, rad/s, rad and m: a good state estimator's
+PLACE, REAR, COMPLIANCE, SLIDE = range(4)  # the sideways filter's states
+COMPLIANCES = 0.002, 0.008, 0.04  # rad of rear slip per m/s²: slicks, the first guess, and foam or ice
+JUMP = 3.5  # deviations, past which a change of pose is put down to the localisation
+
+
+class Frame(NamedTuple):
+    """One reading of the sensors, in the task's units."""
+
+    time: float  # s
+    vx: float
+    vy: float  # NaN if not measured, like the steering
+    yaw_rate: float
+    steering: float
+    side: float  # m moved to the left since the last frame, across the mean of the two yaws
+    turn: float  # rad turned since the last frame, or NaN
+
+
+def make_runs(count: int, size: int) -> np.ndarray:
+    """What is carried from frame to frame within an episode. All zeros is one that has yet to start."""
+    return records(
+        count,
+        frames=0.0,
+        time=0.0,  # s, of the last frame
+        observed=np.zeros(size),  # by which a task knows that frame again
+        measured=np.zeros(3),  # its velocities
+        velocity=np.zeros(3),  # vx, vy and yaw rate
+        steering=0.0,  # those that act
+        pedal=0.0,
+        yaw_error=0.0,  # the estimate less the reading
+        variances=np.zeros(4),  # of the velocities and the yaw
+        sideways=np.zeros(4),  # m left of the reading, m/s left at the rear axle, compliance, and rad of slide
+        covariance=np.zeros((4, 4)),
+        noise=np.zeros(5),  # deviations
+        residuals=np.zeros(5),  # the last change of each reading that was not predicted
+        commands=np.zeros((HISTORY, 3)),
+        opening=np.zeros(3),  # the velocities at the start of the sample being gathered,
+        gathered=np.zeros(3),  # and its duration and the integrals of steering and pedal
+        bias=np.zeros(3),  # m/s², the model's recent mean error, in which noise cancels
+        fade=0.0,  # share by which cornering has lately fallen short of it
+        caution=0.0,
+    )
+
+
+@hot
+def begin(run: Any, frame: Frame, chassis: Chassis, known: Any) -> None:
+    """Start an episode. `known` has what earlier ones showed of the sensors and tyres."""
+    vy = frame.vy if frame.vy == frame.vy else chassis.rear_axle * frame.yaw_rate
+    put(run.velocity, 0, (frame.vx, vy, frame.yaw_rate))
+    put(run.measured, 0, run.velocity)
+    put(run.opening, 0, run.velocity)
+    put(run.noise, 0, known.noise)
+    put(run.sideways, 0, (0.0, vy - chassis.rear_axle * frame.yaw_rate, known.compliance, 0.0))
+    run.steering = frame.steering if frame.steering == frame.steering else 0.0
+    run.frames, run.time, run.pedal, run.yaw_error, run.fade = 1.0, frame.time, 0.0, 0.0, 0.0
+    for i in range(4):
+        run.variances[i], run.residuals[i] = run.noise[i] ** 2, 0.0
+        for j in range(4):
+            run.covariance[i, j] = (i == j) * (run.noise[SIDE], 0.02 * frame.vx, 0.7 * known.compliance, 0.0)[i] ** 2
+    for i in range(3):
+        run.gathered[i] = run.bias[i] = 0.0
+    for row in range(HISTORY):
+        run.commands[row, SENT_AT] = -2e9
+    send(run.commands, -1e9, run.steering, chassis.speed_loop * frame.vx)
+
+
+@hot
+def _acting(run: Any, frame: Frame, chassis: Chassis, found: Any, Z: np.ndarray) -> None:
+    """Move the actuators on to this frame, and write the model's input for the time between."""
+    duration, speed = frame.time - run.time, 0.5 * (run.velocity[VX] + frame.vx)
+    run.steering, run.pedal, steering, pedal = actuate(
+        chassis, found, run.commands, run.time, duration, speed, run.steering, run.pedal
+    )
+    if frame.steering == frame.steering:
+        steering += response(duration, found.steering)[1] * (frame.steering - run.steering)
+        run.steering = frame.steering
+    put(Z[0], 0, model_inputs(chassis, run.velocity, steering, pedal))
+
+
+@formula
+def advance(
+    run: Any, frame: Frame, chassis: Chassis, found: Any, known: Any, slide_rate: float, model: Any, Z: Any, Y: Any
+) -> Evidence:
+    """Take in the next frame. Z (1, 5) and Y (1, 3) are scratch."""
+    _acting(run, frame, chassis, found, Z)
+    model.mean(Z, Y)
+    return _filter(run, frame, chassis, known, slide_rate, Z[0], Y[0])
+
+
+@hot
+def _filter(
+    run: Any, frame: Frame, chassis: Chassis, known: Any, slide_rate: float, z: np.ndarray, y: np.ndarray
+) -> Evidence:
+    dt, velocity = frame.time - run.time, run.velocity
+    before, readings = (velocity[VX], velocity[VY], velocity[YAW_RATE]), (frame.vx, frame.vy, frame.yaw_rate)
+    middle = midway(dt, before, y)
+    raw = accelerations(dt, (run.measured[VX], before[VY], run.measured[YAW_RATE]), (frame.vx, 0.0, frame.yaw_rate))
+    for i in range(3):
+        change = 2 * (middle[i] - before[i])
+        change = change if abs(change) < np.inf else 0.0
+        if readings[i] == readings[i]:
+            _listen(run, known, i, readings[i] - run.measured[i] - change)
+            run.measured[i] = readings[i]
+        if i != VY:  # the model's errors are its process noise
+            doubt = (known.deviation[i] ** 2 + (3 * run.bias[i]) ** 2) / (YAW_ARM**2 if i == YAW else 1.0)
+            velocity[i] += change + _gain(run, i, doubt * dt * chassis.dt) * (readings[i] - before[i] - change)
+    yaw_error = run.yaw_error
+    if frame.turn == frame.turn:
+        surprise = frame.turn - 0.5 * dt * (before[YAW_RATE] + velocity[YAW_RATE])
+        _listen(run, known, TURN, surprise)
+        drift = (run.noise[YAW_RATE] ** 2 + (0.3 * (velocity[YAW_RATE] - before[YAW_RATE])) ** 2) * dt * dt
+        most = JUMP * np.sqrt(run.variances[TURN] + drift + run.noise[TURN] ** 2)
+        run.yaw_error = (1 - _gain(run, TURN, 4 * drift)) * clamp(yaw_error - surprise, -most, most)
+    _filter_sideways(run, frame, chassis, known, slide_rate, before, 0.5 * (yaw_error + run.yaw_error))
+    for i in range(3):
+        run.gathered[i] += dt * (1.0, z[3], z[4])[i]
+    mean = 0.5 * (before[0] + velocity[0]), 0.5 * (before[1] + velocity[1]), 0.5 * (before[2] + velocity[2])
+    (front, rear), reach = slips(chassis, mean, 0.0), mean[VX] / np.sqrt(mean[VX] ** 2 + SLIP_FLOOR**2)
+    evidence = Evidence(
+        run.time, dt, mean[VX], run.frames == 1, frame.steering, raw[YAW], reach, front, rear, raw[FORWARD]
+    )
+    run.time, run.frames = frame.time, run.frames + 1
+    return evidence
+
+
+@formula
+def _listen(run: Any, known: Any, sensor: int, residual: float) -> None:
+    """Follow the median of a reading's second differences, which is 1.65 deviations for white noise."""
+    louder = abs(residual - run.residuals[sensor]) > 1.65 * run.noise[sensor]
+    factor = 1.02 + 0.3 / (1 + max(known.frames, run.frames) / 20)
+    run.noise[sensor] = max(run.noise[sensor] * (factor if louder else 1 / factor), 0.02 * FIRST_NOISE[sensor])
+    run.residuals[sensor] = residual
+
+
+@formula
+def _gain(run: Any, sensor: int, growth: float) -> float:
+    variance = run.variances[sensor] + growth
+    gain = variance / (variance + run.noise[sensor] ** 2)
+    run.variances[sensor] = (1 - gain) * variance
+    return gain
+
+
+@formula
+def _filter_sideways(
+    run: Any, frame: Frame, chassis: Chassis, known: Any, slide_rate: float, before: Any, yaw_error: float
+) -> None:
+    s, P, dt = run.sideways, run.covariance, frame.time - run.time
+    vx, yaw_rate = 0.5 * (before[VX] + run.velocity[VX]), 0.5 * (before[YAW_RATE] + run.velocity[YAW_RATE])
+    speed, swing = max(vx, 1.0), run.velocity[YAW_RATE] - before[YAW_RATE]
+    # The rear's sideways speed settles at −speed (compliance · speed · yaw rate + slide).
+    gain, share = response(dt, s[COMPLIANCE] * speed)
+    pull = 0.0, -gain, -gain * speed * speed * yaw_rate, -gain * speed  # of each state on that speed
+    fading = 1 / (1 + dt)
+    coasting = dt * (s[REAR] + chassis.rear_axle * yaw_rate + vx * (yaw_error - swing * dt / 12))
+    surprise = frame.side - coasting
+    _transition(s, pull, dt, share, fading)
+    for i in range(4):
+        _transition(P[i], pull, dt, share, fading)
+    for i in range(4):
+        _transition(P[:, i], pull, dt, share, fading)
+    s[PLACE] += dt * (chassis.rear_axle * yaw_rate + vx * (yaw_error - swing * dt / 12)) - frame.side
+    slip = max(abs(s[REAR]) / speed, s[COMPLIANCE] * abs(speed * yaw_rate))
+    kick = (0.3 * chassis.rear_axle * swing) ** 2 + 0.005 * dt  # inertia is known only roughly
+    P[PLACE, PLACE] += (vx * dt) ** 2 * run.variances[TURN] + kick * dt * dt / 3
+    P[REAR, REAR] += kick
+    P[COMPLIANCE, COMPLIANCE] += (0.05 * s[COMPLIANCE]) ** 2 * dt
+    P[SLIDE, SLIDE] += (slide_rate * (0.005 + slip)) ** 2 * dt
+    if frame.vy == frame.vy:
+        seen, noise = REAR, run.noise[VY]
+        error = frame.vy - chassis.rear_axle * run.velocity[YAW_RATE] - s[REAR]
+    else:
+        _listen(run, known, SIDE, surprise)
+        seen, noise, error = PLACE, run.noise[SIDE], -s[PLACE]
+    variance = P[seen, seen] + noise * noise
+    believed = clamp(error, -JUMP * np.sqrt(variance), JUMP * np.sqrt(variance))
+    column = P[0, seen], P[1, seen], P[2, seen], P[3, seen]
+    for i in range(4):
+        s[i] += column[i] / variance * believed
+        for j in range(4):
+            P[i, j] -= column[i] * column[j] / variance
+    if believed != error:  # a jump, or a slide that the next frames will confirm
+        s[seen] += error - believed
+        P[SLIDE, SLIDE] *= 2
+    if seen == REAR:
+        for i in range(4):
+            s[PLACE] = P[PLACE, i] = P[i, PLACE] = 0.0
+    s[COMPLIANCE] = clamp(s[COMPLIANCE], COMPLIANCES[0], COMPLIANCES[2])
+    run.velocity[VY] = s[REAR] + chassis.rear_axle * run.velocity[YAW_RATE]
+
+
+@formula
+def _transition(s: np.ndarray, pull: Any, dt: float, share: float, fading: float) -> None:
+    change = pull[REAR] * s[REAR] + pull[COMPLIANCE] * s[COMPLIANCE] + pull[SLIDE] * s[SLIDE]
+    s[PLACE] += dt * (s[REAR] + share * change)
+    s[REAR] += change
+    s[SLIDE] *= fading
+
+
+@hot
+def take_sample(run: Any, chassis: Chassis, z: np.ndarray, y: np.ndarray) -> bool:
+    """Once about a stage has passed since the last, write the model's input and output for it."""
+    duration = run.gathered[0]
+    if duration < chassis.dt - 0.5 * chassis.period:
+        return False
+    put(z, 0, model_inputs(chassis, run.opening, run.gathered[1] / duration, run.gathered[2] / duration))
+    put(y, 0, accelerations(duration, run.opening, run.velocity))
+    put(run.opening, 0, run.velocity)
+    put(run.gathered, 0, (0.0, 0.0, 0.0))
+    return duration < 1.5 * chassis.dt

@@ -70,8 +70,11 @@ def optimal_lap(track: Track | PathLike, car: str | Car = "gt") -> OptimalLap:
         lbg=np.tile([0.0] * STATES + [-np.inf] * 3, count),
         ubg=0.0,
     )["x"]
+    status = solver.stats()["return_status"]
+    if status == "NonIpopt_Exception_Thrown":  # CasADi caught Ctrl-C: nothing else in this solve can throw
+        raise KeyboardInterrupt
     if not solver.stats()["success"]:
-        raise ValueError(f"no lap of {track!r} was found for this car: {solver.stats()['return_status']}")
+        raise ValueError(f"no lap of {track!r} was found for this car: {status}")
     nodes = solution.full().reshape(count, VARIABLES) * units
     reach = np.minimum(car.power / car.max_drive / nodes[:, VX], 1.0)
     return OptimalLap(

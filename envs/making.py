@@ -1,5 +1,6 @@
-"""Makes an env that a user has named, with one plain message if that fails."""
+"""Makes an env that a user has named, and says what it is made of."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,3 +12,18 @@ def make_env(env: str | Callable[..., gym.Env], **options: Any) -> gym.Env:
         return env(**options) if callable(env) else gym.make(env, **options)
     except (gym.error.Error, TypeError) as error:
         raise ValueError(f"cannot make the env {env!r}: {str(error).split(' was raised from')[0]}") from error
+
+
+def is_racing(env: gym.Env) -> bool:
+    return env.has_wrapper_attr("datasheet")
+
+
+def layers(env: gym.Env) -> list[gym.Env]:
+    """Each wrapper from the outside in, and last the env itself."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
+def time_limit(env: gym.Env) -> float:
+    """Steps, or infinity. `env.spec` has only the outermost limit, and only for a registered env."""
+    limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    return min(limits, default=math.inf)

@@ -10,13 +10,17 @@ import numpy as np
 from gymnasium.utils.seeding import np_random
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 from numpy.typing import ArrayLike
 
+from srfgp.envs.env import RandomTrackEnv
+from srfgp.envs.making import layers, time_limit
 from srfgp.envs.simulation import stepping as at
 from srfgp.envs.simulation.car import DT
 from srfgp.envs.simulation.fleet import Fleet, checked_count, checked_start
 
 MAX_CARS = 65_536  # each random track takes 144 kB
+MAX_STEPS = 2**53  # they are counted in floats
 CARS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
 
 
@@ -47,7 +51,7 @@ class RandomTrackVectorEnv(VectorEnv):
         self.observation_space = batch_space(fleet.observation_space, self.num_envs)
         unlimited = max_episode_steps in (None, -1)
         self._step_limit = (
-            np.inf if unlimited else checked_count("max_episode_steps", max_episode_steps, 1, 2**53)
+            np.inf if unlimited else checked_count("max_episode_steps", max_episode_steps, 1, MAX_STEPS)
         )
 
         threads = usable_cores() if threads is None else checked_count("threads", threads, 1, 1024)
@@ -55,7 +59,7 @@ class RandomTrackVectorEnv(VectorEnv):
         self._shares = [
             slice(*ends) for ends in pairwise(self.num_envs * i // shares for i in range(shares + 1))
         ]
-        self._pool: ThreadPoolExecutor | None = None
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process id, since a fork inherits no threads
         self._rngs: list[np.random.Generator] = []
         self._ended = np.zeros(self.num_envs, bool)
 
@@ -115,9 +119,9 @@ class RandomTrackVectorEnv(VectorEnv):
 
     def _step_cars(self) -> None:
         own, *others = self._shares
-        if others and self._pool is None:
-            self._pool = ThreadPoolExecutor(len(others), "srfgp-env")
-        jobs = [self._pool.submit(self._fleet.run, at.WHOLE_STEP, cars) for cars in others if self._pool]
+        if others and os.getpid() not in self._pools:
+            self._pools = {os.getpid(): ThreadPoolExecutor(len(others), "srfgp-env")}
+        jobs = [self._pools[os.getpid()].submit(self._fleet.run, at.WHOLE_STEP, cars) for cars in others]
         self._fleet.run(at.WHOLE_STEP, own)
         for job in jobs:
             job.result()
@@ -137,12 +141,24 @@ class RandomTrackVectorEnv(VectorEnv):
         return info | {f"_{name}": mask.copy() for name in info}  # Gymnasium's marks of who reported
 
     def close_extras(self, **kwargs: Any) -> None:
-        if self._pool is not None:
-            self._pool.shutdown()
-            self._pool = None
+        if pool := self._pools.pop(os.getpid(), None):
+            pool.shutdown()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": None}
+        return {**vars(self), "_pools": {}}
+
+
+def native_copies(env: gym.Env, count: int) -> RandomTrackVectorEnv | None:
+    """`count` cars that each behave as `env` does, or None if it has parts that the vector env lacks."""
+    *wrappers, core = layers(env)
+    plain = all(type(wrapper) in (TimeLimit, OrderEnforcing, PassiveEnvChecker) for wrapper in wrappers)
+    if not plain or type(core) is not RandomTrackEnv or core.plant is not None or core.spec is None:
+        return None
+    options = {
+        name: value for name, value in core.spec.kwargs.items() if name not in ("render_mode", "plant")
+    }
+    options["track"] = core._fleet.track  # its file may have changed since
+    return RandomTrackVectorEnv(count, int(min(time_limit(env), MAX_STEPS)), **options)
 
 
 def usable_cores() -> int:

@@ -3,12 +3,17 @@
 import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import gymnasium as gym
 
 from srfgp.baselines.sb3_settings import ARCHIVE_KIND
+from srfgp.envs.making import is_racing
 from srfgp.support.files import PathLike, read_archive
+
+if TYPE_CHECKING:
+    from srfgp.agents import MPCAgent
+    from srfgp.baselines.sb3 import SB3Agent
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,14 @@ class Entry:
     home: str  # module:class
     learns: Literal["online", "model-free", "never"]
     keywords: Mapping[str, Any] = field(default_factory=dict)
+    view_task: str = ""  # module:class of a task that, on a track, gives it the baselines' view
 
 
 AGENTS = {
     "srfgp": Entry("srfgp.agents:SRFGPAgent", "online"),
-    "srfgp-generic": Entry("srfgp.agents:SRFGPAgent", "online", {"task": "generic"}),
+    "srfgp-generic": Entry(
+        "srfgp.agents:SRFGPAgent", "online", {"task": "generic"}, "srfgp.agents.tasks:ViewTask"
+    ),
     "pets": Entry("srfgp.agents:PETSAgent", "online"),
     "oracle": Entry("srfgp.baselines:OracleAgent", "never"),
     "classical": Entry("srfgp.baselines:ClassicalAgent", "never"),
@@ -40,17 +48,17 @@ def find_agent(name: str) -> Entry:
     return AGENTS[name]
 
 
-def make_agent(name: str, env: gym.Env, seed: int = 0, **keywords: Any) -> Any:
+def make_agent(name: str, env: gym.Env, seed: int = 0, **keywords: Any) -> "MPCAgent | SB3Agent":
     """A new agent for `env`. `keywords` go to its constructor."""
     entry = find_agent(name)
     if entry.learns != "never":
         keywords["seed"] = seed
-    if name == "srfgp-generic" and env.has_wrapper_attr("datasheet"):  # gets what the baselines get
-        keywords.setdefault("task", _import("srfgp.agents.tasks:ViewTask")(env))
+    if entry.view_task and is_racing(env):
+        keywords.setdefault("task", _import(entry.view_task)(env))
     return _import(entry.home)(env, **{**entry.keywords, **keywords})
 
 
-def load_agent(path: PathLike, env: gym.Env) -> Any:
+def load_agent(path: PathLike, env: gym.Env) -> "MPCAgent | SB3Agent":
     """Open a file from any built-in agent's `save`."""
     kind, _ = read_archive(path, *_SAVED)
     return _import(_SAVED[kind]).load(path, env)

@@ -1,11 +1,14 @@
 """PPO, SAC and TRPO as one agent that takes raw observations and saves whole."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
+from srfgp.envs.making import is_racing
 from srfgp.support.files import PathLike, read_archive, write_archive
 from srfgp.support.imports import require
 
@@ -15,6 +18,7 @@ import torch  # noqa: E402
 from sb3_contrib import TRPO  # noqa: E402
 from stable_baselines3 import PPO, SAC  # noqa: E402
 from stable_baselines3.common.logger import Logger  # noqa: E402
+from stable_baselines3.common.type_aliases import MaybeCallback  # noqa: E402
 from stable_baselines3.common.utils import LinearSchedule  # noqa: E402
 from stable_baselines3.common.vec_env import VecNormalize  # noqa: E402
 
@@ -26,7 +30,7 @@ ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "trpo": TRPO}
 
 
 class SB3Agent:
-    """A model-free baseline, which trains on copies of `env`.
+    """A model-free baseline, which trains on `env`, or on `n_envs` copies of it.
 
     `settings` replace those of `sb3_settings.default_settings`, which lists the keys.
     `model` is the SB3 algorithm itself.
@@ -51,6 +55,7 @@ class SB3Agent:
         self.algorithm, self.seed = algorithm, seed
         self.settings = default_settings(algorithm, env) if settings is None else settings
         self.observation_shape, self.action_space = env.observation_space.shape, env.action_space
+        self._task = _task(env)
 
         options = dict(self.settings)
         reserve = options.pop("edge_reserve", 0.0)
@@ -74,15 +79,22 @@ class SB3Agent:
             self._scaling if scaled else self._envs,
             **{"seed": seed, "device": "cpu", "policy_kwargs": network, **options},
         )
-        self.model.set_logger(Logger(None, []))  # SB3's default makes an empty folder at each `learn`
+        if not (self.model.verbose or self.model.tensorboard_log):
+            self.model.set_logger(Logger(None, []))  # SB3's default makes an empty folder at each `learn`
 
-    def learn(self, total_timesteps: int, callback: Any = None, progress_bar: bool = False) -> Self:
+    def learn(self, total_timesteps: int, callback: MaybeCallback = None, progress_bar: bool = False) -> Self:
         """As SB3's, going on from the last call. PPO and TRPO finish the rollout that they are in."""
+        if self._envs.num_envs == 1:  # the caller may have stepped the env since, so start a new episode
+            self.model.set_env(self.model.env)
         self.model.learn(total_timesteps, callback, reset_num_timesteps=False, progress_bar=progress_bar)
         return self
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: ArrayLike,
+        state: None = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = True,
     ) -> tuple[np.ndarray, None]:
         """The action for one raw observation, or for each row of several."""
         observation = np.asarray(observation, np.float32)
@@ -108,7 +120,7 @@ class SB3Agent:
             "algorithm": self.algorithm,
             "seed": self.seed,
             "settings": self.settings,
-            "spaces": self._spaces(),
+            **self._task,
             "steps": self.model.num_timesteps,
             "parameters": _convert(self.model.get_parameters(), torch.Tensor, _to_array),
             "log_ent_coef": _convert(getattr(self.model, "log_ent_coef", None), torch.Tensor, _to_array),
@@ -119,8 +131,12 @@ class SB3Agent:
     @classmethod
     def load(cls, path: PathLike, env: gym.Env) -> Self:
         _, saved = read_archive(path, ARCHIVE_KIND)
-        if saved["spaces"] != (spaces := _describe(env.observation_space.shape, env.action_space)):
-            raise ValueError(f"{path} was trained with {saved['spaces']}, but this env has {spaces}")
+        task = _task(env)
+        if saved["spaces"] != task["spaces"]:
+            raise ValueError(f"{path} was trained with {saved['spaces']}, but this env has {task['spaces']}")
+        sheet = saved.get("datasheet", {})
+        if other := [name for name in sheet if not np.array_equal(sheet[name], task["datasheet"].get(name))]:
+            raise ValueError(f"{path} was trained on another car, which differs in {', '.join(other)}")
         agent = cls(env, saved["algorithm"], seed=saved["seed"], settings=saved["settings"])
         parameters = _convert(saved["parameters"], np.ndarray, torch.tensor)
         for part in parameters.values():
@@ -137,12 +153,13 @@ class SB3Agent:
     def _statistics(self) -> list[Any]:
         return [self._scaling.ret_rms, *([self._scaling.obs_rms] if self._scaling.norm_obs else [])]
 
-    def _spaces(self) -> str:
-        return _describe(self.observation_shape, self.action_space)
 
-
-def _describe(observation_shape: Any, action_space: gym.Space) -> str:
-    return f"observations of shape {observation_shape} and actions {action_space}"
+def _task(env: gym.Env) -> dict[str, Any]:
+    """What gives a policy's inputs and outputs their meaning."""
+    return {
+        "spaces": f"observations of shape {env.observation_space.shape} and actions {env.action_space}",
+        "datasheet": asdict(env.get_wrapper_attr("datasheet")) if is_racing(env) else {},
+    }
 
 
 def _to_array(tensor: torch.Tensor) -> np.ndarray:

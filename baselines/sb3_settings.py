@@ -11,6 +11,8 @@ from typing import Any
 
 import gymnasium as gym
 
+from srfgp.envs.making import is_racing
+
 ARCHIVE_KIND = "model-free agent"
 
 # A short discount learns pace best, but then a crash costs far less than the episode that it ends.
@@ -91,7 +93,7 @@ def origin(env: gym.Env) -> str:
 
 
 def _table(env: gym.Env) -> tuple[dict[str, dict[str, Any]], str]:
-    if env.has_wrapper_attr("datasheet"):
+    if is_racing(env):
         return RACING, "a driver's view made from the datasheet, and settings tuned on RandomTrack-v0"
     if env.spec is not None and env.spec.id == "Pendulum-v1":
         return PENDULUM, "rl-baselines3-zoo's settings for Pendulum-v1"

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -32,6 +32,9 @@ class Meter:
         self.steps = self.crashes = 0
         self.rows: list[dict[str, Any]] = []
         self._spent, self._started, self._report_at = np.zeros(2), _clocks(), 0.0
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self  # steps in a copy of the env count too
 
     def before_step(self, count: int) -> None:
         if not self.steps:

@@ -7,6 +7,8 @@ import pytest
 
 pytest.importorskip("sb3_contrib")
 
+from gymnasium.envs.classic_control import PendulumEnv
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import srfgp.envs  # noqa: F401
@@ -33,10 +35,9 @@ def short_agent(env, algorithm):
 @pytest.mark.parametrize("name", ["RandomTrack-v0", "CartPole-v1"])
 def test_the_adapter_equals_sb3s_own_loop_over_single_envs(name):
     def make():
-        env = gym.make(name, max_episode_steps=30)
-        return env if name == "RandomTrack-v0" else gym.Wrapper(env)
+        return gym.make(name, max_episode_steps=30)
 
-    ours, theirs = SB3VecEnv(make(), 4, View(make())), DummyVecEnv([make] * 4)
+    ours, theirs = SB3VecEnv(make(), 4, View(make())), DummyVecEnv([lambda: Monitor(make())] * 4)
     for envs in (ours, theirs):
         envs.seed(3)
     np.testing.assert_array_equal(ours.reset(), theirs.reset())
@@ -50,7 +51,12 @@ def test_the_adapter_equals_sb3s_own_loop_over_single_envs(name):
         *expected, infos = theirs.step(actions)
         for a, b in zip(mine, expected, strict=True):
             np.testing.assert_array_equal(a, b)
+        for key in infos[0].keys() - {"TimeLimit.truncated", "terminal_observation", "episode"}:
+            np.testing.assert_array_equal(*([info[key] for info in each] for each in (my_infos, infos)))
         for i in np.flatnonzero(expected[2]):
+            assert all(
+                my_infos[i]["episode"][k] == pytest.approx(infos[i]["episode"][k], abs=1e-5) for k in "rl"
+            )
             endings.add(infos[i]["TimeLimit.truncated"])
             for key in ("TimeLimit.truncated", "terminal_observation"):
                 np.testing.assert_array_equal(my_infos[i][key], infos[i][key])
@@ -63,6 +69,63 @@ def test_copies_are_native_unless_that_would_drop_a_wrapper():
     wrapped = copies(gym.wrappers.TransformReward(env, lambda reward: 7.0), 2)
     wrapped.reset(seed=0)
     assert list(wrapped.step(np.zeros((2, 2), np.float32))[1]) == [7.0, 7.0]
+
+
+def longer_pole():
+    env = gym.make("CartPole-v1")
+    env.unwrapped.length = 2.0
+    return env
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(
+    "make",
+    [
+        longer_pole,
+        lambda: gym.make("RandomTrack-v0", max_episode_steps=-1),
+        lambda: gym.wrappers.TimeLimit(gym.make("RandomTrack-v0", max_episode_steps=7), 50),
+    ],
+)
+def test_copies_behave_as_the_env_does_and_not_as_its_spec_says(make, count):
+    env, envs = make(), copies(make(), count)
+    env.reset(seed=0)
+    envs.reset(seed=0)
+    action = np.float32([0, -1]) if env.action_space.shape else 1
+    for _ in range(1001):
+        expected, batch = env.step(action)[:4], envs.step(np.array([action] * count))[:4]
+        for one, rows in zip(expected, batch, strict=True):
+            np.testing.assert_array_equal(one, rows[0])
+        if any(expected[2:]):
+            break
+
+
+class Forgetful(PendulumEnv, gym.utils.EzPickle):
+    def __init__(self):
+        super().__init__()
+        gym.utils.EzPickle.__init__(self)
+
+
+def test_a_change_that_a_copy_would_lose_is_kept_or_refused():
+    env = Forgetful()
+    assert copies(env, 2).num_envs == 2
+    env.m = 3.0
+    assert copies(env, 1).envs[0].unwrapped.m == 3.0
+    with pytest.raises(ValueError, match="n_envs=1"):
+        copies(env, 2)
+
+
+def test_sb3_logs_the_envs_own_returns(capsys):
+    settings = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "crash_penalty": 5.0, "verbose": 1}
+    episodes = SB3Agent(longer_pole(), settings=settings).learn(128).model.ep_info_buffer
+    assert episodes and all(episode["r"] == episode["l"] for episode in episodes)  # a step pays 1
+    assert "ep_rew_mean" in capsys.readouterr().out
+
+
+def test_a_saved_agent_is_refused_on_another_car_but_not_in_other_weather(tmp_path):
+    short_agent(gym.make("RandomTrack-v0"), "ppo").save(path := tmp_path / "ppo.npz")
+    assert load_agent(path, gym.make("RandomTrack-v0", grip=0.7)).algorithm == "ppo"
+    with pytest.raises(ValueError, match="another car, which differs in front_axle"):
+        load_agent(path, gym.make("RandomTrack-v0", car="f1tenth"))
 
 
 def test_thinned_turns_integrate_the_preview():

@@ -2,25 +2,20 @@
 
 import os
 import tempfile
-import time
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
+import pytorch_mppi
 import torch
-from pytorch_mppi import MPPI
 
 from benchmarks.common import FIRST_SEED, race
-from benchmarks.speed.timing import Row, side_by_side
+from benchmarks.speed.timing import Row, side_by_side, timed
 from srfgp.agents import PETSAgent, SRFGPAgent
-from srfgp.agents.planners import Collocation
+from srfgp.agents.models import SRFGP
+from srfgp.agents.planners import MPPI, Collocation
 from srfgp.baselines import ClassicalAgent, SafetyFilter, SB3Agent, compare, optimal_lap
 from srfgp.envs import Track
-
-
-def timed(call):
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
 
 
 def steps(agent, count):
@@ -49,22 +44,43 @@ def harness(folder):
     yield Row("Writing the report", timed(lambda: compare(agents="ppo", out=f"{folder}/0", **options)))
 
 
+def pendulum_cost(x, u, library):
+    return library.arctan2(x[:, 1], x[:, 0]) ** 2 + 0.1 * x[:, 2] ** 2 + 0.001 * u[:, 0] ** 2
+
+
+def beside_mppi(samples, horizon, features=128):
+    """One MPPI iteration each, with no learning: the same cost, and float32 models of one form and size."""
+    env = gym.make("Pendulum-v1")
+    agent = SRFGPAgent(
+        env,
+        model=SRFGP(4, 3, features, linear=True),
+        planner=MPPI(horizon=horizon, samples=samples, iterations=1),
+        reward=lambda x, u, after: -pendulum_cost(x, u, np),
+    ).learn(30)
+    W, b = torch.randn(4, features), torch.rand(features)
+    weights, slopes = 0.01 * torch.randn(features, 3), 0.01 * torch.randn(4, 3)
+
+    def dynamics(x, u):
+        inputs = torch.cat([x, u], 1)
+        return torch.addmm(x, inputs, slopes).addmm_(torch.addmm(b, inputs, W).cos_(), weights)
+
+    cost, limit = partial(pendulum_cost, library=torch), torch.tensor([2.0])
+    peer = pytorch_mppi.MPPI(dynamics, cost, 3, torch.eye(1), samples, horizon, u_min=-limit, u_max=limit)
+    observation, _ = env.reset(seed=FIRST_SEED)
+    with torch.inference_mode():
+        ours, theirs = side_by_side(
+            lambda: agent.predict(observation, deterministic=True),
+            lambda: peer.command(torch.from_numpy(observation)),
+        )
+    return Row(f"`MPPI` on Pendulum, {samples:,} samples of {horizon} steps", ours, "pytorch-mppi", theirs)
+
+
 def measure():
     torch.set_num_threads(1)
-    linear, relu = torch.nn.Linear, torch.nn.ReLU
-    network = torch.nn.Sequential(
-        linear(4, 200), relu(), linear(200, 200), relu(), linear(200, 3)
-    ).requires_grad_(False)
-    peer = MPPI(
-        lambda x, u: x + network(torch.cat([x, u], 1)), lambda x, u: (x**2).sum(1), 3, torch.eye(1), 1000, 30
-    )
+    yield beside_mppi(96, 20)
+    yield beside_mppi(1000, 30)
     median, worst = steps(SRFGPAgent(gym.make("Pendulum-v1"), seed=FIRST_SEED), 1000)
-    yield Row(
-        "Generic `SRFGPAgent` step on Pendulum, median",
-        median,
-        "pytorch-mppi",
-        *side_by_side(lambda: peer.command(torch.zeros(3))),
-    )
+    yield Row("Generic `SRFGPAgent` step on Pendulum, median", median)
     yield Row("The same, 99th percentile", worst)
     for what, agent, count in (
         ("`PETSAgent` step on Pendulum", PETSAgent(gym.make("Pendulum-v1")), 150),

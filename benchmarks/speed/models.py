@@ -34,18 +34,19 @@ int main() {
 
 
 def torch_step(features, outputs):
-    """Rank-1 updates with a covariance for each output, then a prediction."""
+    """A rank-1 update, then a prediction. The outputs share one covariance, as ours do."""
     options = {"dtype": torch.float64}
     W, b, x = torch.randn(5, features, **options), torch.rand(features, **options), torch.randn(5, **options)
-    P, m = torch.eye(features, **options).repeat(outputs, 1, 1), torch.zeros(outputs, features, **options)
+    P, m = torch.eye(features, **options), torch.zeros(outputs, features, **options)
+    y = torch.ones(outputs, **options)
 
+    @torch.inference_mode()
     def step():
         phi = math.sqrt(2 / features) * torch.cos(x @ W + b)
-        for o in range(outputs):
-            gain = P[o] @ phi
-            scale = 1 / float(phi @ gain + 0.01)
-            m[o].add_(gain, alpha=scale * float(1.0 - m[o] @ phi))
-            P[o].addr_(gain, gain, alpha=-scale)
+        gain = P @ phi
+        scale = 1 / float(phi @ gain + 0.01)
+        m.addr_(y - m @ phi, gain, alpha=scale)
+        P.addr_(gain, gain, alpha=-scale)
         phi = math.sqrt(2 / features) * torch.cos(x @ W + b)
         return m @ phi, P @ phi @ phi
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 
@@ -13,6 +14,13 @@ class Row(NamedTuple):
     seconds: float
     peer: str = ""
     peer_seconds: float | None = None
+
+
+def timed(call: Callable[[], object]) -> float:
+    """Wall seconds of one call."""
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
 
 def side_by_side(*calls: Callable[[], object], seconds: float = 1.0, rounds: int = 5) -> list[float]:
@@ -32,12 +40,8 @@ def side_by_side(*calls: Callable[[], object], seconds: float = 1.0, rounds: int
 
 def python_seconds(code: str, *arguments: str, repeats: int = 3) -> float:
     """Median wall time of `code` in a new interpreter."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", code, *arguments], check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    run = partial(subprocess.run, [sys.executable, "-c", code, *arguments], check=True, capture_output=True)
+    return statistics.median(timed(run) for _ in range(repeats))
 
 
 def command_seconds(*arguments: str, repeats: int = 3) -> float:

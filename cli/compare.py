@@ -40,7 +40,9 @@ def _per_agent(ctx: click.Context, parameter: click.Parameter, text: str | None)
 @click.option("--checkpoints", metavar="N", callback=_per_agent, help="Scores within a run; as for --steps.")
 @click.option("--episodes", default=10, help="Unseen episodes in a score.")
 @click.option(
-    "--target", type=float, help="The return to reach. [default: 90% of the oracle's, or of the best]"
+    "--target",
+    type=float,
+    help="The return to reach. [default: 90% of the oracle's, or the env's reward_threshold]",
 )
 @click.option(
     "--clock", type=click.Choice(["wall", "cpu"]), default="wall", help="The time that the report shows."

@@ -14,6 +14,8 @@ result = compare(
     agents={"srfgp": "srfgp", "my SAC": my_sac},
     seeds=3,
     steps={"srfgp": 400, "my SAC": 6000},
+    episodes=20,
+    target=-156,  # 10% below the best possible from these starts
     out="runs/my-sac",
 )
 print(result)

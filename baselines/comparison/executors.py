@@ -3,19 +3,20 @@
 import queue
 import uuid
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from functools import partial
 
 import cloudpickle
 
 from srfgp.baselines.comparison.job import Job, Outcome, run
-from srfgp.baselines.comparison.worker import Worker, run_alone
+from srfgp.baselines.comparison.worker import Worker
 from srfgp.support.imports import require
 
 Progress = Callable[[int, int], None]  # a job's index, and the steps that it has taken
 Finished = Generator[tuple[int, Outcome], None, None]
 
 CONNECT_SECONDS = 10
+POLL_SECONDS = 0.5  # between looks at whether a Dask job is still wanted
 
 
 def run_here(jobs: list[Job], progress: Progress) -> Finished:
@@ -53,10 +54,15 @@ def run_on_dask(jobs: list[Job], scheduler: str) -> Finished:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+
+    def call(task: bytes) -> object:  # local, so sent by value: a scheduler opens it without srfgp
+        return cloudpickle.loads(task)()
+
     with client:
+        tasks = [cloudpickle.dumps(partial(_run_while_wanted, pickled)) for pickled in _pickled(jobs)]
         futures = {
-            client.submit(run_alone, pickled, key=f"srfgp-{uuid.uuid4().hex}", priority=-index): index
-            for index, pickled in enumerate(_pickled(jobs))
+            client.submit(call, task, key=f"srfgp-{uuid.uuid4().hex}", priority=-index): index
+            for index, task in enumerate(tasks)
         }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
@@ -65,6 +71,21 @@ def run_on_dask(jobs: list[Job], scheduler: str) -> Finished:
                 outcome = Outcome([], {}, error=f"the cluster lost this run: {error!r}")
             future.release()  # or losing its worker would make the cluster run it again
             yield futures[future], outcome
+
+
+def _run_while_wanted(pickled_job: bytes) -> Outcome:
+    """In a process of its own, so that a Dask worker's threads share no random state or clock.
+
+    When the client goes, Dask marks a running task as cancelled but cannot stop it.
+    """
+    host, worker = require("distributed", "dask").get_worker(), Worker()
+    task = host.state.tasks[host.get_current_task()]
+    with ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(worker.run, pickled_job, lambda steps: None)
+        while wait([outcome], POLL_SECONDS).not_done and task.state != "cancelled":
+            pass
+        worker.stop()
+    return outcome.result()
 
 
 def _pickled(jobs: list[Job]) -> list[bytes]:

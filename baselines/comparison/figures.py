@@ -1,5 +1,6 @@
 """The report's figures. Each panel is drawn alone, and the main three also side by side."""
 
+import io
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,10 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
+from srfgp.baselines.comparison.folder import Folder
 from srfgp.baselines.comparison.summary import Standing, Target
 from srfgp.baselines.comparison.tables import lower_bound, number
 from srfgp.baselines.registry import AGENTS
-from srfgp.support.files import atomic_path
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, in the registry's order.
 COLOURS = ("#D55E00", "#E69F00", "#CC79A7", "#000000", "#777777", "#0072B2", "#009E73", "#56B4E9")
@@ -43,18 +44,14 @@ class Panels:
     clock: str  # "wall" or "CPU"
     crash: str  # what the env's terminations are called
 
-    def write(self, folder: Path) -> list[Path]:
+    def write(self, folder: Folder) -> list[Path]:
         """Write every figure as PNG and PDF, and return the single panels' PNG files."""
-        singles = (
-            self.return_by_steps,
-            self.return_by_time,
-            self.crashes,
-            self.steps_to_target,
-            self.latency,
-        )
+        to_target = [] if self.target.value is None else [self.steps_to_target]
+        singles = [self.return_by_steps, self.return_by_time, self.crashes, *to_target, self.latency]
+        folder.discard("figures/steps_to_target.p??")  # an earlier report may have had a target
         with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-            self._save(folder / "overview", singles[:3])
-            return [self._save(folder / panel.__name__, [panel]) for panel in singles]
+            self._save(folder, "overview", singles[:3])
+            return [self._save(folder, panel.__name__, [panel]) for panel in singles]
 
     def return_by_steps(self, axes: Axes) -> None:
         self._returns(axes, "steps")
@@ -75,6 +72,7 @@ class Panels:
         axes.yaxis.set_major_formatter(_PLAIN)
 
     def steps_to_target(self, axes: Axes) -> None:
+        assert self.target.value is not None
         learners = [standing for standing in self.standings if standing.learns]
         for row, standing in enumerate(learners):
             steps, budget = standing.to_target["steps"], standing.final("steps").value
@@ -103,9 +101,8 @@ class Panels:
 
     def _returns(self, axes: Axes, across: str) -> None:
         self._curves(axes, across, "return")
-        axes.axhline(
-            self.target.value, color="black", ls=":", lw=1, label=f"target, {number(self.target.value)}"
-        )
+        if (target := self.target.value) is not None:
+            axes.axhline(target, color="black", ls=":", lw=1, label=f"target, {number(target)}")
         fixed = [standing for standing in self.standings if not standing.learns]
         for standing in fixed:
             style: dict = self._style(standing) | {"marker": ""}
@@ -134,7 +131,7 @@ class Panels:
             "marker": MARKERS[index // len(MORE_COLOURS) % 6],
         }
 
-    def _save(self, stem: Path, panels: Sequence[Callable[[Axes], None]]) -> Path:
+    def _save(self, folder: Folder, name: str, panels: Sequence[Callable[[Axes], None]]) -> Path:
         width = PANEL[0] if len(panels) == 1 else 0.75 * PANEL[0] * len(panels)
         figure = Figure((width, max(PANEL[1], 0.5 * len(self.standings))), layout="constrained")
         for panel, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
@@ -142,11 +139,11 @@ class Panels:
         lines: list[Line2D] = figure.axes[0].get_legend_handles_labels()[0]  # type: ignore[assignment]
         if lines:
             figure.legend(handles=lines, loc="outside lower center", ncols=4 * len(panels))
-        for suffix in (".png", ".pdf"):
-            with atomic_path(stem.with_suffix(suffix)) as scratch:
-                figure.savefig(scratch, dpi=150)
+        for kind in ("pdf", "png"):
+            figure.savefig(content := io.BytesIO(), format=kind, dpi=150)
             figure.set_layout_engine("none")  # laid out once
-        return stem.with_suffix(".png")
+            path = folder.write(f"figures/{name}.{kind}", content.getvalue())
+        return path
 
 
 def _log_axis(axes: Axes) -> None:

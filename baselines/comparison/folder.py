@@ -12,7 +12,10 @@ from srfgp.support.files import PathLike, atomic_path
 Run = dict[str, Any]  # agent, seed, shared, settings, versions, rows
 
 FORMAT = "srfgp comparison 1"
-OUTPUTS = ("settings.json", "results.csv", "summary.csv", "report.html", "runs", "agents", "figures")
+REPORTS = ("results.csv", "summary.csv", "report.html")
+OUTPUTS = ("settings.json", *REPORTS, "runs", "agents", "figures")
+REMADE = (*REPORTS, "figures/*.p??")
+LEDGER = ".written"  # a digest of each file that a comparison wrote. It replaces no other.
 REFERENCE = ""  # the name of the oracle's run that sets the target; no agent can have it
 
 
@@ -21,11 +24,17 @@ class Folder:
 
     def __init__(self, path: PathLike, shared: dict[str, Any], settings: dict[str, dict[str, Any]]) -> None:
         self.path, self.shared, self.settings = Path(path), shared, settings
-        index = self.path / "settings.json"
         taken = [name for name in OUTPUTS if (self.path / name).exists()]
-        if taken and not (index.is_file() and FORMAT.encode() in index.read_bytes()):
+        if taken and not _is_index(self.path / "settings.json"):
             raise ValueError(f"{path} holds {taken[0]} but is not a comparison's folder; choose another")
-        self.write_index(self.runs())
+        runs = self.runs()
+        if taken and not (self.path / LEDGER).exists():  # the reports count as ours if runs can remake them
+            for pattern in ("settings.json", *(REMADE if runs else ())):
+                for file in self.path.glob(pattern):
+                    self._enter(file.read_bytes())
+        for name in REPORTS:
+            self._check_ours(name)
+        self.write_index(runs)
 
     def runs(self) -> list[Run]:
         found = []
@@ -40,20 +49,46 @@ class Folder:
             found.append(run)
         return sorted(found, key=lambda run: run["seed"])
 
-    def has(self, agent: str, seed: int) -> bool:
-        return self._file("runs", agent, seed, "json").exists()
+    def lacks(self, agent: str, seed: int) -> bool:
+        if (self.path / f"runs/{_stem(agent, seed)}.json").exists():
+            return False
+        self._check_ours(f"agents/{_stem(agent, seed)}.npz")  # before training, not after
+        return True
 
     def add(self, agent: str, seed: int, outcome: Outcome) -> None:
-        failure = self._file("runs", agent, seed, "failed.txt")
+        stem = _stem(agent, seed)
+        failure = self.path / f"runs/{stem}.failed.txt"
+        failure.unlink(missing_ok=True)
         if outcome.error:
-            return write_text(failure, outcome.error)
+            self.write(f"runs/{failure.name}", outcome.error.encode())
+            return
         if outcome.saved_agent:
-            with atomic_path(self._file("agents", agent, seed, "npz")) as scratch:
-                scratch.write_bytes(outcome.saved_agent)
+            self.write(f"agents/{stem}.npz", outcome.saved_agent)
         run = {"agent": agent, "seed": seed, "shared": self.shared, "settings": self.settings[agent]}
         run |= {"versions": outcome.versions, "rows": outcome.rows}
-        write_text(self._file("runs", agent, seed, "json"), json.dumps(run))
-        failure.unlink(missing_ok=True)
+        self.write(f"runs/{stem}.json", json.dumps(run).encode())
+
+    def write(self, name: str, content: bytes) -> Path:
+        self._check_ours(name)
+        with atomic_path(self.path / name) as scratch:
+            scratch.write_bytes(content)
+            self._enter(content)  # first, so that a kill leaves no file of ours unlisted
+        return self.path / name
+
+    def discard(self, pattern: str) -> None:
+        for file in filter(self._is_ours, list(self.path.glob(pattern))):
+            file.unlink()
+
+    def _enter(self, content: bytes) -> None:
+        with open(self.path / LEDGER, "a", encoding="ascii") as ledger:
+            print(digest(content), file=ledger)
+
+    def _is_ours(self, file: Path) -> bool:
+        return file.is_file() and digest(file.read_bytes()) in (self.path / LEDGER).read_text("ascii")
+
+    def _check_ours(self, name: str) -> None:
+        if (file := self.path / name).exists() and not self._is_ours(file):
+            raise ValueError(f"{file} is not as a comparison wrote it. Move it away; finished runs are kept")
 
     def write_index(self, runs: list[Run]) -> dict[str, Any]:
         versions: dict[str, set[str]] = {}
@@ -67,7 +102,7 @@ class Folder:
         }
         index = {"format": FORMAT, **self.shared, "agents": agents}
         index["versions"] = {package: ", ".join(sorted(found)) for package, found in versions.items()}
-        write_text(self.path / "settings.json", json.dumps(index, indent=1) + "\n")
+        self.write("settings.json", f"{json.dumps(index, indent=1)}\n".encode())
         return index
 
     def _check(self, whose: str, theirs: dict[str, Any], ours: dict[str, Any]) -> None:
@@ -78,13 +113,16 @@ class Folder:
                     f"and {ours.get(key)!r} now. Choose another folder"
                 )
 
-    def _file(self, folder: str, agent: str, seed: int, suffix: str) -> Path:
-        stem = re.sub(r"[^a-z0-9-]", "", agent.lower())
-        if stem != agent or not stem:  # keeps names apart that a file system would not
-            stem = f"{stem or 'run'}_{digest(agent.encode())}"
-        return self.path / folder / f"{stem}-{seed}.{suffix}"
+
+def _is_index(path: Path) -> bool:
+    try:
+        return path.is_file() and json.loads(path.read_bytes())["format"] == FORMAT
+    except (ValueError, LookupError, TypeError):
+        return False
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+def _stem(agent: str, seed: int) -> str:
+    stem = re.sub(r"[^a-z0-9-]", "", agent.lower())
+    if stem != agent or not stem:  # keeps names apart that a file system would not
+        stem = f"{stem or 'run'}_{digest(agent.encode())}"
+    return f"{stem}-{seed}"

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 from tqdm import tqdm
@@ -16,6 +16,8 @@ from srfgp.baselines.comparison import executors, plan, summary, tables
 from srfgp.baselines.comparison.folder import REFERENCE, Folder
 from srfgp.baselines.comparison.identity import describe
 from srfgp.baselines.comparison.job import Arena, Contender, Job
+from srfgp.baselines.registry import AGENTS
+from srfgp.envs.making import is_racing
 from srfgp.support.files import PathLike
 
 FIRST_EVALUATION_SEED = 1_000  # the agents' settings were tuned on lower ones
@@ -44,10 +46,10 @@ class Comparison:
     def __str__(self) -> str:
         lines = [f"Failed: {failure}" for failure in self.failures]
         if self.target is not None:
-            table = tables.in_words(self.standings, intervals=False)
+            table = tables.in_words(self.standings, intervals=False, has_target=self.target.value is not None)
             widths = [max(map(len, column)) for column in zip(*table, strict=True)]
             lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-            lines.append(f"Target return: {tables.number(self.target.value)}, {self.target.origin}")
+            lines.append(f"Target return: {tables.target_in_words(self.target)}")
             lines.append(f"Report: {self.report}")
         return "\n".join(lines)
 
@@ -64,7 +66,7 @@ def compare(
     episodes: int = 10,
     checkpoints: plan.PerAgent = None,
     target: float | None = None,
-    clock: str = "wall",
+    clock: Literal["wall", "cpu"] = "wall",
     jobs: int = 1,
     scheduler: str | None = None,
     progress_bar: bool = True,
@@ -76,7 +78,8 @@ def compare(
     seeds: how many, or which.
     steps, checkpoints: the budget and how often to score within it; one number, or a mapping by agent.
     episodes: how many unseen episodes make a score.
-    target: the return that counts as doing well. By default 90% of the oracle's, or without one of the best.
+    target: the return that counts as doing well. By default 90% of the oracle's, or else the env's
+        registered `reward_threshold`. With neither, no cost of reaching it is reported.
     clock: whether the report shows "wall" or "cpu" time. Both are recorded.
     jobs, scheduler: how many local processes to use, or the address of a Dask scheduler.
 
@@ -91,27 +94,42 @@ def compare(
     unseen = range(FIRST_EVALUATION_SEED, FIRST_EVALUATION_SEED + episodes)
     arena = Arena(plan.env_maker(env, env_options), safety_filter, unseen)
     with arena.make_env() as example:
-        racing = example.has_wrapper_attr("datasheet")
+        racing = is_racing(example)
+        has_oracle = racing and getattr(example.unwrapped, "plant", None) is None
         if agents is None:
             agents = ["srfgp", *["srfgp-generic"] * racing, "ppo", "sac", "trpo"]
         contenders = plan.contenders(agents, example, steps, checkpoints)
         settings = {contender.name: _settings(contender, example) for contender in contenders}
-        name = describe(env) if callable(env) else example.spec.id  # type: ignore[union-attr]
+        spec = None if callable(env) else example.unwrapped.spec
+    name = spec.id if spec else describe(env)
+    threshold = spec.reward_threshold if spec and not env_options else None  # it is for the env as registered
 
     wanted = [Job(arena, contender, seed) for seed in seeds for contender in contenders]
-    if racing and target is None:
+    if has_oracle and target is None:
         wanted.insert(0, Job(replace(arena, safety_filter=False), Contender(REFERENCE, "oracle", (), {}), 0))
     shared = {"env": name, "env_options": describe(env_options), "safety_filter": safety_filter}
     folder = Folder(out, shared | {"episodes": episodes}, settings | {REFERENCE: {}})
-    missing = [job for job in wanted if not folder.has(job.contender.name, job.seed)]
+    missing = [job for job in wanted if folder.lacks(job.contender.name, job.seed)]
     failures = _run(missing, folder, jobs, scheduler, progress_bar) if missing else []
-    return _report(folder, failures, target, clock, racing)
+
+    from srfgp.baselines.comparison.report import write_report  # loads matplotlib
+
+    runs = folder.runs()
+    index, rows = folder.write_index(runs), tables.result_rows(runs)
+    folder.write("results.csv", tables.as_csv(rows))
+    if not rows:
+        return Comparison([], [], None, failures, None)
+    goal = summary.find_target(runs, target, threshold)
+    standings = summary.standings(runs, goal.value, clock)
+    folder.write("summary.csv", tables.as_csv(tables.summary_rows(standings, goal.value, clock)))
+    report = write_report(folder, index, standings, goal, failures, clock, racing)
+    return Comparison(rows, standings, goal, failures, report)
 
 
 def _settings(contender: Contender, env: gym.Env) -> dict[str, Any]:
     if contender.learns == "online":
-        on_track = _VIEW if contender.agent == "srfgp-generic" else _RACING
-        given = on_track if env.has_wrapper_attr("datasheet") else _GENERIC
+        on_track = _VIEW if AGENTS[str(contender.agent)].view_task else _RACING
+        given = on_track if is_racing(env) else _GENERIC
     elif contender.learns == "model-free":
         given = f"Observations and rewards, with {sb3_settings.origin(env)}."
     else:
@@ -156,18 +174,3 @@ def _run(jobs: list[Job], folder: Folder, processes: int, scheduler: str | None,
 
 def _label(job: Job) -> str:
     return "the oracle" if job.contender.name == REFERENCE else f"{job.contender.name}, seed {job.seed}"
-
-
-def _report(folder: Folder, failures: list[str], given: float | None, clock: str, racing: bool) -> Comparison:
-    from srfgp.baselines.comparison.report import write_report  # loads matplotlib
-
-    runs = folder.runs()
-    index, rows = folder.write_index(runs), tables.result_rows(runs)
-    tables.write_csv(folder.path / "results.csv", rows)
-    if not rows:
-        return Comparison([], [], None, failures, None)
-    target = summary.find_target(runs, given)
-    standings = summary.standings(runs, target.value, clock)
-    tables.write_csv(folder.path / "summary.csv", tables.summary_rows(standings, target.value, clock))
-    write_report(folder.path / "report.html", index, standings, target, failures, clock, racing)
-    return Comparison(rows, standings, target, failures, folder.path / "report.html")

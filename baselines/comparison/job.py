@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 
 from srfgp import baselines
 from srfgp.baselines.comparison.meter import BudgetSpent, Meter, MeteredEnv
-from srfgp.baselines.comparison.scoring import score
+from srfgp.baselines.comparison.scoring import Agent, score
 from srfgp.baselines.registry import AGENTS, make_agent
 
-Factory = Callable[[gym.Env, int], Any]
+Factory = Callable[[gym.Env, int], Agent]
 
 WARM_UP_STEPS = 40  # taken by a throwaway agent, so that loading compiled code is not timed as learning
 PACKAGES = ("srfgp", "gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")

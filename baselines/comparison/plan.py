@@ -1,7 +1,9 @@
 """Turns a user's choices into what a comparison runs, and refuses bad ones before anything starts."""
 
+import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,9 +11,10 @@ from typing import Any
 import gymnasium as gym
 
 from srfgp.baselines.comparison.job import Contender, Factory
+from srfgp.baselines.comparison.scoring import episode_steps
 from srfgp.baselines.registry import find_agent
 from srfgp.baselines.sb3_settings import default_settings
-from srfgp.envs.making import make_env
+from srfgp.envs.making import is_racing, make_env, time_limit
 from srfgp.support.imports import require
 
 Agents = str | Sequence[str | tuple[str, Factory]] | Mapping[str, str | Factory]
@@ -28,6 +31,7 @@ MODEL_FREE_CHECKPOINTS = 14  # scoring a network is cheap
 RACING_CHECKPOINTS = {"srfgp-generic": 2, "pets": 3}  # scoring a sampling planner is not
 WIDEST_GAP = 2.5  # ratio between neighbouring checkpoints
 WIDEST_SPAN = 200  # ratio between the last checkpoint and the first
+FORMULA = re.compile(r'[,;][\s"]*[=+@-]')  # in a CSV, for a spreadsheet that splits at either mark
 MOST = {"seeds": 10_000, "episodes": 10_000, "checkpoints": 1_000, "jobs": 1_024, "steps": 10**12}
 
 
@@ -48,16 +52,39 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
     return list(dict.fromkeys(map(int, chosen)))
 
 
-def env_maker(env: Any, options: Mapping[str, Any]) -> partial[gym.Env]:
+def env_maker(env: str | Callable[..., gym.Env], options: Mapping[str, Any]) -> partial[gym.Env]:
     """A function that makes the env in any process, with no registration and no track file there."""
     if isinstance(env, gym.Env):
         raise ValueError("every run makes its own env: pass an id, or a function that returns a new env")
-    with make_env(env, **options) as made:
-        if made.has_wrapper_attr("datasheet") and options.get("track") is not None:
+    with _with_own_options(partial(make_env, env), options) as made:
+        _check_scorable(made)
+        if is_racing(made) and options.get("track") is not None:
             options = {**options, "track": made.get_wrapper_attr("track")}
-    if callable(env):
-        return partial(env, **options)
-    return partial(gym.make, gym.spec(made.spec.id), **options)  # type: ignore[union-attr]
+    make = env if callable(env) else partial(gym.make, gym.spec(made.spec.id))  # type: ignore[union-attr]
+    return partial(_with_own_options, make, options)
+
+
+def _with_own_options(make: Callable[..., gym.Env], options: Mapping[str, Any]) -> gym.Env:
+    """An option may have a state, as a plant does, which scoring must not share with training."""
+    try:
+        options = copy.deepcopy(options)
+    except Exception as error:
+        raise ValueError(f"env_options cannot be copied ({error}); build them in an env function") from error
+    return make(**options)
+
+
+def _check_scorable(env: gym.Env) -> None:
+    if env.has_wrapper_attr("update_running_mean") and env.get_wrapper_attr("update_running_mean"):
+        raise ValueError(
+            "NormalizeObservation and NormalizeReward would scale training and scoring differently. "
+            "Remove them: the built-in agents do their own scaling"
+        )
+    if math.isinf(time_limit(env)):  # it may still end its episodes by itself
+        env.reset(seed=0)
+        env.action_space.seed(0)
+        for _ in episode_steps(env):
+            if any(env.step(env.action_space.sample())[2:4]):
+                break
 
 
 def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAgent) -> list[Contender]:
@@ -65,7 +92,7 @@ def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAg
     for what, choice in (("steps", steps), ("checkpoints", checkpoints)):
         if isinstance(choice, Mapping) and (strangers := [name for name in choice if name not in named]):
             raise ValueError(f"{what} names {strangers[0]!r}, but the agents are {', '.join(named)}")
-    racing = env.has_wrapper_attr("datasheet")
+    racing = is_racing(env)
     chosen = []
     for name, agent in named.items():
         learns = find_agent(agent).learns if isinstance(agent, str) else None
@@ -109,11 +136,11 @@ def _named(agents: Agents) -> dict[str, str | Factory]:
         name, agent = item if isinstance(item, tuple) else (getattr(item, "__name__", item), item)
         if not (isinstance(agent, str) or callable(agent)):
             raise ValueError(f"an agent is a built-in name or a function (env, seed) -> agent, not {agent!r}")
-        # A name heads a CSV row, where a leading = + - or @ would be a formula.
-        if not (isinstance(name, str) and name[:1].isalnum() and name.isprintable() and len(name) <= 60):
+        plain = isinstance(name, str) and name[:1].isalnum() and name.isprintable() and len(name) <= 60
+        if not plain or FORMULA.search(name):
             raise ValueError(
-                f"{name!r} cannot name an agent: start with a letter or digit and use at most 60 characters, "
-                'as in agents={"mine": factory}'
+                f"{name!r} cannot name an agent: start with a letter or digit, use at most 60 characters, "
+                'and put none of = + - @ after a comma or semicolon, as in agents={"mine": factory}'
             )
         if name in named:
             raise ValueError(f"the agent {name!r} is listed twice")

@@ -9,28 +9,28 @@ from string import Template
 from typing import Any
 
 from srfgp.baselines.comparison.figures import Panels
-from srfgp.baselines.comparison.folder import write_text
+from srfgp.baselines.comparison.folder import Folder
 from srfgp.baselines.comparison.summary import Standing, Target
-from srfgp.baselines.comparison.tables import in_words, number
+from srfgp.baselines.comparison.tables import in_words, target_in_words
 
 
 def write_report(
-    path: Path,
+    folder: Folder,
     index: dict[str, Any],
     standings: list[Standing],
     target: Target,
     failures: list[str],
     clock: str,
     racing: bool,
-) -> None:
+) -> Path:
     clock, crash = {"cpu": "CPU"}.get(clock, clock), "Crashes" if racing else "Terminations"
-    pictures = Panels(standings, target, clock, crash).write(path.parent / "figures")
+    pictures = Panels(standings, target, clock, crash).write(folder)
     options = [f"{key}={value}" for key, value in index["env_options"].items()]
     options += ["behind the safety filter"] * index["safety_filter"]
     texts = {
         "title": ", ".join([index["env"], *options]),
         "episodes": str(index["episodes"]),
-        "target": f"{number(target.value)}, {target.origin}",
+        "target": target_in_words(target),
         "clock": clock,
         "crash": "leaves the track or hits a car" if racing else "the env terminates, for good or ill",
         "settings": json.dumps(index, indent=1),
@@ -39,12 +39,15 @@ def write_report(
         "failures": _table(
             [["Failed runs, left out of every figure"], *([line] for line in failures)], "failed"
         ),
-        "summary": _table(in_words(standings, intervals=True), "numbers"),
+        "summary": _table(
+            in_words(standings, intervals=True, has_target=target.value is not None), "numbers"
+        ),
         "given": _table([["Agent", "Given"], *([each.agent, each.given] for each in standings)], "words"),
         "figures": "\n".join(map(_picture, pictures)),
     }
     page = Template((files(__package__) / "templates" / "report.html").read_text(encoding="utf-8"))
-    write_text(path, page.substitute(markup | {name: escape(text) for name, text in texts.items()}))
+    text = page.substitute(markup | {name: escape(text) for name, text in texts.items()})
+    return folder.write("report.html", text.encode())
 
 
 def _table(rows: list[list[str]], style: str) -> str:

@@ -8,7 +8,7 @@ from srfgp.baselines.comparison.folder import REFERENCE, Run
 from srfgp.baselines.comparison.statistics import Estimate, estimate
 from srfgp.baselines.registry import AGENTS
 
-SHORTFALL = 0.1  # of the yardstick's return, which still counts as doing well
+SHORTFALL = 0.1  # of the oracle's return, which still counts as doing well
 CLOCKS = {"wall": "", "cpu": "cpu_"}  # the prefix of each clock's columns
 
 Rows = list[dict[str, Any]]
@@ -16,7 +16,7 @@ Rows = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Target:
-    value: float
+    value: float | None  # None if nothing says what doing well is
     origin: str  # in words
     oracle: float | None = None  # the oracle's return, if it is known
 
@@ -28,7 +28,7 @@ class Standing:
     agent: str
     seeds: int
     curve: dict[str, list[Estimate]]  # by column, at each checkpoint
-    reached: int  # seeds that reached the target
+    reached: int  # seeds that reached the target, if there is one
     to_target: dict[str, Estimate]  # steps, seconds and crashes
     at_least: dict[str, float]  # those, if each seed that missed had got there just past its budget
     given: str
@@ -53,21 +53,23 @@ def by_agent(runs: list[Run]) -> dict[str, list[Run]]:
     return {name: [run for run in runs if run["agent"] == name] for name in order}
 
 
-def find_target(runs: list[Run], given: float | None) -> Target:
+def find_target(runs: list[Run], given: float | None, threshold: float | None) -> Target:
+    """Never from the agents' own returns: the best of them would reach that however badly it did."""
     oracle = next((run["rows"][0]["return"] for run in runs if run["agent"] == REFERENCE), None)
     if given is not None:
         return Target(given, "as given", oracle)
     if oracle is not None:
         return Target(oracle - SHORTFALL * abs(oracle), "90% of the oracle's return", oracle)
-    best = max(estimate([run["rows"][-1]["return"] for run in own]).value for own in by_agent(runs).values())
-    return Target(best - SHORTFALL * abs(best), "within 10% of the best agent's final return")
+    if threshold is not None:
+        return Target(threshold, "the env's registered reward_threshold")
+    return Target(None, "since no oracle or threshold gives one. Set `target`, and these runs are reused")
 
 
-def standings(runs: list[Run], target: float, clock: str) -> list[Standing]:
+def standings(runs: list[Run], target: float | None, clock: str) -> list[Standing]:
     return [_standing(name, own, target, CLOCKS[clock]) for name, own in by_agent(runs).items()]
 
 
-def _standing(agent: str, runs: list[Run], target: float, prefix: str) -> Standing:
+def _standing(agent: str, runs: list[Run], target: float | None, prefix: str) -> Standing:
     columns = {name: name for name in ("steps", "return", "crashes", "evaluation_crashes")}
     columns |= {name: prefix + name for name in ("seconds", "action_ms", "action_p99_ms")}
     seeds: list[Rows] = [run["rows"] for run in runs]
@@ -77,7 +79,8 @@ def _standing(agent: str, runs: list[Run], target: float, prefix: str) -> Standi
         name: [estimate([row[column] for row in point]) for point in points]
         for name, column in columns.items()
     }
-    firsts = [next((row for row in rows if row["return"] >= target), None) for rows in seeds]
+    enough = math.inf if target is None else target
+    firsts = [next((row for row in rows if row["return"] >= enough), None) for rows in seeds]
     to_target = {
         name: estimate([row[columns[name]] if row else math.inf for row in firsts])
         for name in ("steps", "seconds", "crashes")

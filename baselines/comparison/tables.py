@@ -3,12 +3,11 @@
 import csv
 import io
 import math
-from pathlib import Path
 from typing import Any
 
-from srfgp.baselines.comparison.folder import Run, write_text
+from srfgp.baselines.comparison.folder import Run
 from srfgp.baselines.comparison.statistics import Estimate
-from srfgp.baselines.comparison.summary import Rows, Standing, by_agent
+from srfgp.baselines.comparison.summary import Rows, Standing, Target, by_agent
 
 NOT_REACHED = "not reached"
 RESULT_COLUMNS = ("agent", "seed", "steps", "return")
@@ -19,7 +18,7 @@ def result_rows(runs: list[Run]) -> Rows:
     return [{"agent": run["agent"], "seed": run["seed"], **row} for run in ordered for row in run["rows"]]
 
 
-def summary_rows(standings: list[Standing], target: float, clock: str) -> Rows:
+def summary_rows(standings: list[Standing], target: float | None, clock: str) -> Rows:
     rows = []
     for standing in standings:
         row: dict[str, Any] = {"agent": standing.agent, "seeds": standing.seeds, "clock": clock}
@@ -29,16 +28,20 @@ def summary_rows(standings: list[Standing], target: float, clock: str) -> Rows:
         estimates |= {f"final_{name}": standing.final(name) for name in standing.curve}
         for name, values in estimates.items():
             row |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
-        rows.append(row)
+        rows.append(row if target is not None else row | dict.fromkeys(filter(_needs_target, row), ""))
     return rows
 
 
-def write_csv(path: Path, rows: Rows) -> None:
+def _needs_target(column: str) -> bool:
+    return "target" in column or "reached" in column.lower()
+
+
+def as_csv(rows: Rows) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0] if rows else RESULT_COLUMNS, lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
-    write_text(path, text.getvalue())
+    return text.getvalue().encode()
 
 
 def _cell(value: Any) -> Any:
@@ -47,7 +50,7 @@ def _cell(value: Any) -> Any:
     return f"{value:.8g}" if math.isfinite(value) else NOT_REACHED
 
 
-def in_words(standings: list[Standing], intervals: bool) -> list[list[str]]:
+def in_words(standings: list[Standing], intervals: bool, has_target: bool = True) -> list[list[str]]:
     """A heading row, then a row for each agent."""
 
     def show(estimate: Estimate) -> str:
@@ -71,7 +74,12 @@ def in_words(standings: list[Standing], intervals: bool) -> list[list[str]]:
         "Training crashes": lambda s: show(s.final("crashes")) if s.learns else "–",
         "ms an action": lambda s: number(s.final("action_ms").value),
     }
+    columns = {name: cell for name, cell in columns.items() if has_target or not _needs_target(name)}
     return [list(columns), *([cell(standing) for cell in columns.values()] for standing in standings)]
+
+
+def target_in_words(target: Target) -> str:
+    return f"{'not set' if target.value is None else number(target.value)}, {target.origin}"
 
 
 def lower_bound(standing: Standing, name: str) -> str:

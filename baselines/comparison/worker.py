@@ -1,6 +1,7 @@
 """A child process that takes jobs one after another: `python -m` on this file, driven by `Worker`.
 
-Unlike multiprocessing, it never re-runs the user's script, and one that dies costs only its own run.
+Unlike multiprocessing, it never re-runs the user's script, and a daemon such as a Dask worker may start it.
+Unlike a process pool's, one that dies costs only its own run, and it ends when its parent does.
 """
 
 import contextlib
@@ -9,7 +10,6 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import cloudpickle
 
@@ -19,8 +19,7 @@ ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "
 
 
 class Worker:
-    def __init__(self) -> None:
-        self._process: Any = None
+    _process: subprocess.Popen[bytes] | None = None
 
     def run(self, pickled_job: bytes, progress: Callable[[int], None]) -> Outcome:
         process = self._process = self._process or subprocess.Popen(
@@ -46,15 +45,6 @@ class Worker:
         if process is not None:
             with contextlib.suppress(OSError), process:
                 process.kill()
-
-
-def run_alone(pickled_job: bytes) -> Outcome:
-    """One job in a process of its own, so that a Dask worker's threads share no random state or clock."""
-    worker = Worker()
-    try:
-        return worker.run(pickled_job, lambda steps: None)
-    finally:
-        worker.stop()
 
 
 def _serve() -> None:

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from click.testing import CliRunner
 
 from srfgp.baselines import compare
 from srfgp.baselines.comparison import figures
+from srfgp.baselines.comparison.folder import LEDGER
 from srfgp.cli import main
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test file
@@ -58,9 +60,9 @@ class Learner:
         return [self.steps / 100 + self.seed / 1000], None
 
 
-def run(out, agents=None, **options):
+def run(out, agents=None, env=Dial, **options):
     defaults = {"seeds": 2, "steps": 100, "episodes": 3, "checkpoints": 3, "progress_bar": False}
-    return compare(Dial, agents or {"learner": Learner}, out=out, **defaults | options)
+    return compare(env, agents or {"learner": Learner}, out=out, **defaults | options)
 
 
 def scores(rows):
@@ -74,7 +76,7 @@ def table(path):
 
 @pytest.fixture(autouse=True)
 def skip_figures(request, monkeypatch):
-    if "report" not in request.node.name:
+    if "report" not in request.node.originalname:
         monkeypatch.setattr(figures.Panels, "write", lambda self, folder: [])
 
 
@@ -169,6 +171,106 @@ def test_a_users_own_results_and_a_damaged_run_are_refused(tmp_path):
         run(tmp_path / "a")
 
 
+@pytest.mark.parametrize("name", ["results.csv", "report.html", "agents/learner-1.npz"])
+def test_a_file_put_in_the_folder_later_is_refused_before_training(tmp_path, name):
+    run(tmp_path, seeds=1)
+    (tmp_path / "agents").mkdir()
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(ValueError, match="not as a comparison wrote it"):
+        run(tmp_path)
+    assert (tmp_path / name).read_text() == "mine" and len(list(tmp_path.glob("runs/*"))) == 1
+    (tmp_path / name).unlink()
+    assert {row["seed"] for row in run(tmp_path).rows} == {0, 1}
+
+
+def test_a_folder_without_a_ledger_is_ours_only_while_it_has_its_runs(tmp_path):
+    run(tmp_path, seeds=1)
+    (tmp_path / LEDGER).unlink()
+    assert {row["seed"] for row in run(tmp_path).rows} == {0, 1}
+    for file in [tmp_path / LEDGER, *tmp_path.glob("runs/*")]:
+        file.unlink()
+    with pytest.raises(ValueError, match="csv is not as"):
+        run(tmp_path, seeds=1)
+    assert len(table(tmp_path / "results.csv")) == 6
+
+
+def test_a_users_settings_that_mention_a_comparison_are_kept(tmp_path):
+    (tmp_path / "settings.json").write_text(mine := '{"copy": {"format": "srfgp comparison 1"}}')
+    with pytest.raises(ValueError, match="not a comparison's folder"):
+        run(tmp_path)
+    assert (tmp_path / "settings.json").read_text() == mine
+
+
+def test_the_report_takes_no_target_from_the_agents_and_spares_a_users_figure(tmp_path):
+    result = run(out := tmp_path / "out")
+    assert result.target.value is None and "Reached" not in str(result)
+    assert "Steps to target" not in result.report.read_text(encoding="utf-8")
+    (row,) = table(out / "summary.csv")
+    assert row["target"] == row["seeds_reached"] == row["steps_to_target"] == "" != row["final_return"]
+    assert not list(out.glob("figures/steps_to_target.*"))
+    (out / "figures/overview.pdf").write_text("mine")
+    with pytest.raises(ValueError, match="pdf is not as"):
+        run(out)
+    assert (out / "figures/overview.pdf").read_text() == "mine"
+
+
+def test_a_registered_threshold_is_the_target_of_the_unchanged_env(tmp_path, monkeypatch):
+    spec = gym.envs.registration.EnvSpec("Dial-v0", Dial, reward_threshold=3.5, disable_env_checker=True)
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    result = run(tmp_path / "a", env=spec.id)
+    assert result.target.value == 3.5 and result.standings[0].to_target["steps"].value == 40
+    assert run(tmp_path / "b", env=spec.id, env_options={"bonus": 1.0}).target.value is None
+
+
+@pytest.mark.parametrize("memoryless", [False, True])
+def test_an_episode_that_only_a_good_agent_makes_endless_fails_its_run(tmp_path, memoryless):
+    class Endless(Dial):
+        def step(self, action):
+            return *super().step(action)[:3], False, {}
+
+    class Steady:
+        def predict(self, observation, deterministic):
+            return np.ones_like(observation), None
+
+    Steady.memoryless = memoryless
+    options = {"agents": {"a": lambda env, seed: Steady()}, "seeds": 1, "episodes": 1}
+    assert "no time limit" in run(tmp_path / "a", env=Endless, **options).failures[0]
+    limited = run(tmp_path / "b", env=lambda: gym.wrappers.TimeLimit(Endless(), 11_000), **options)
+    assert limited.rows[0]["return"] == pytest.approx(11_000, rel=0.01)
+
+
+@pytest.mark.parametrize("wrapper", [gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward])
+def test_running_statistics_are_refused(tmp_path, wrapper):
+    with pytest.raises(ValueError, match="scale training and scoring differently"):
+        run(tmp_path, env=lambda: wrapper(Dial()))
+
+
+def test_scoring_does_not_move_the_plant_in_training(tmp_path):
+    class Rail:
+        def reset(self, x, y, yaw, speed):
+            self.x, self.y, self.yaw = x, y, yaw
+
+        def step(self, steering, pedal, dt):
+            self.x += 0.01
+            return self.x, self.y, self.yaw, 0.2, 0.0, 0.0
+
+    class Watcher(Learner):
+        def learn(self, total_timesteps):
+            self.env.reset()
+            while True:
+                places.append(self.env.step([0.0, 0.0])[4]["position"])
+
+        def predict(self, observation, deterministic):
+            return [0.0, 0.0], None
+
+    places, options = [], {"plant": Rail(), "max_episode_steps": 50}
+    result = run(
+        tmp_path, {"a": Watcher}, "srfgp.envs:RandomTrack-v0", seeds=1, steps=20, env_options=options
+    )
+    assert not result.failures and len(result.rows) == 3
+    np.testing.assert_allclose(np.diff(places, axis=0), [[0.01, 0.0]] * 19, atol=1e-9)
+
+
 def test_workers_give_the_same_scores_and_outlive_a_dead_one(tmp_path):
     def die(seed):
         print("noise on standard output")
@@ -224,12 +326,51 @@ def test_dask_gives_the_same_scores_though_a_worker_is_killed_midway(tmp_path):
     assert scores(result.rows) == scores(run(tmp_path / "b", {"a": Learner}, seeds=3).rows)
 
 
+def test_an_interrupt_stops_dask_jobs_and_the_scheduler_needs_no_srfgp(tmp_path, monkeypatch):
+    distributed, psutil = pytest.importorskip("distributed"), pytest.importorskip("psutil")
+    mark, contact = tmp_path / "pid", tmp_path / "scheduler.json"
+
+    def hang(seed):
+        mark.write_text(str(os.getpid()))
+        time.sleep(120)
+
+    def wait_until(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def interrupt_once_running(futures, loop):
+        wait_until(lambda: mark.exists() and mark.read_text())
+        raise KeyboardInterrupt
+
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    local += ["--scheduler-file", str(contact)]
+    bare = "import sys; sys.modules['srfgp'] = None; from distributed.cli.dask_scheduler import main; main()"
+    commands = ["-c", bare, "--port", "0"], ["-m", "distributed.cli.dask_worker", "--no-nanny"]
+    cluster = [subprocess.Popen([sys.executable, *command, *local], cwd=tmp_path) for command in commands]
+    monkeypatch.setattr(distributed, "as_completed", interrupt_once_running)
+    try:
+        wait_until(lambda: contact.exists() and contact.read_text())
+        address = json.loads(contact.read_text())["address"]
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path / "a", {"a": partial(Learner, before=hang)}, seeds=1, scheduler=address)
+        wait_until(lambda: not psutil.pid_exists(int(mark.read_text())))
+        assert [process.poll() for process in cluster] == [None, None]
+    finally:
+        for process in cluster:
+            process.kill()
+            process.wait()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("--agents ppoo", "unknown agent 'ppoo'"),
         ("--agents oracle,oracle", "listed twice"),
         ("--agents =1", "cannot name an agent"),
+        ("--agents a;=1+1;", "cannot name an agent"),
+        ("--env Pendulum-v1 --env-option max_episode_steps=-1", "no time limit"),
         ("--env Nowhere-v0", "cannot make the env"),
         ("--env Pendulum-v1 --agents oracle", "only RandomTrack-v0"),
         ("--env Pendulum-v1 --env-option gravity=3", "gravity"),

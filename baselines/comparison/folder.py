@@ -15,7 +15,7 @@ FORMAT = "srfgp comparison 1"
 REPORTS = ("results.csv", "summary.csv", "report.html")
 OUTPUTS = ("settings.json", *REPORTS, "runs", "agents", "figures")
 REMADE = (*REPORTS, "figures/*.p??")
-LEDGER = ".written"  # a digest of each file that a comparison wrote. It replaces no other.
+LEDGER = ".srfgp-written"  # a digest of each file that a comparison wrote. It replaces no other.
 REFERENCE = ""  # the name of the oracle's run that sets the target; no agent can have it
 
 
@@ -25,10 +25,11 @@ class Folder:
     def __init__(self, path: PathLike, shared: dict[str, Any], settings: dict[str, dict[str, Any]]) -> None:
         self.path, self.shared, self.settings = Path(path), shared, settings
         taken = [name for name in OUTPUTS if (self.path / name).exists()]
-        if taken and not _is_index(self.path / "settings.json"):
+        unlisted = taken and not (self.path / LEDGER).exists()
+        if unlisted and not _is_index(self.path / "settings.json"):
             raise ValueError(f"{path} holds {taken[0]} but is not a comparison's folder; choose another")
         runs = self.runs()
-        if taken and not (self.path / LEDGER).exists():  # the reports count as ours if runs can remake them
+        if unlisted:  # the reports count as ours if runs can remake them
             for pattern in ("settings.json", *(REMADE if runs else ())):
                 for file in self.path.glob(pattern):
                     self._enter(file.read_bytes())

@@ -171,7 +171,7 @@ def test_a_users_own_results_and_a_damaged_run_are_refused(tmp_path):
         run(tmp_path / "a")
 
 
-@pytest.mark.parametrize("name", ["results.csv", "report.html", "agents/learner-1.npz"])
+@pytest.mark.parametrize("name", ["settings.json", "results.csv", "report.html", "agents/learner-1.npz"])
 def test_a_file_put_in_the_folder_later_is_refused_before_training(tmp_path, name):
     run(tmp_path, seeds=1)
     (tmp_path / "agents").mkdir()

@@ -21,6 +21,9 @@ class Datasheet:
     action_delay: int = 0  # steps until an action takes effect
     obstacle_slots: int = 0  # how many of the nearest parked cars are observed
     obstacle_reach: tuple[float, float] = (0.0, 0.0)  # m along and across: centres closer in both touch
+    length: float = 0.0  # m, of the body that must stay inside the edges, centred on the observed point
+    width: float = 0.0  # m; both are 0 where only that point must stay inside
+    measures_vy: bool = True  # if not, the observation's vy is 0
 
     @property
     def segments(self) -> int:

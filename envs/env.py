@@ -9,18 +9,20 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from srfgp.envs.datasheet import HEADING
 from srfgp.envs.scene import Plan, Scene
 from srfgp.envs.simulation import stepping as at
 from srfgp.envs.simulation.car import DT, Car
 from srfgp.envs.simulation.conditions import Change, Conditions, car_under, change_times, conditions_at
 from srfgp.envs.simulation.fleet import Fleet, checked_start
+from srfgp.envs.simulation.patches import patch_grip
 from srfgp.envs.tracks.track import Track
 
-TRAIL_STEPS = 1200
+TRAIL_SECONDS = 60.0
 
 
 class Plant(Protocol):
-    """A vehicle model that replaces the built-in one. `car=` still gives its size and steering limits."""
+    """A vehicle model that replaces the built-in one. `car=` still gives its size, steering and lags."""
 
     def reset(self, x: float, y: float, yaw: float, speed: float) -> None:
         """Roll straight ahead from this pose: m, rad, m/s."""
@@ -43,7 +45,7 @@ def checked_action(action: ArrayLike) -> tuple[float, float]:
 
 
 class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
-    """Race a car round a closed track, at 20 steps a second. docs/environment.md is the full manual.
+    """Race a car round a closed track, by default at 20 Hz. docs/environment.md is the full manual.
 
     | Action | -1 | 1 |
     |---|---|---|
@@ -60,9 +62,11 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
 
     Reward: metres gained along the centre line, less 50 for a crash.
     Start: a new track unless `track` is given, anywhere on it, off centre, off heading and rolling.
-    End: the car's centre crosses an edge, or the car touches a parked one. Only the time limit truncates.
+    End: the car's centre (with `walls`, its body) crosses an edge, or it touches a parked car.
+    Only the time limit truncates.
 
-    Options: `track`, `car`, `grip`, `scenario`, `sensor_noise`, `action_delay`, `obstacles`, `plant`.
+    Options: `track`, `car`, `grip`, `scenario`, `sensor_noise`, `action_delay`, `obstacles`, `plant`, `dt`,
+    `latency`, `measure_vy`, `wet_patches`, `walls`.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": round(1 / DT)}  # noqa: RUF012
@@ -73,14 +77,19 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         self._fleet = fleet = Fleet(1, **options)
         if plant is not None and not (hasattr(plant, "reset") and hasattr(plant, "step")):
             raise ValueError(f"plant must have the methods reset and step, which {plant!r} lacks")
-        if plant is not None and (fleet.grip != 1.0 or options.get("scenario")):
-            raise ValueError("grip and scenario change the built-in car, so they cannot go with a plant")
+        if plant is not None and (fleet.grip != 1.0 or options.get("scenario") or fleet.patches(0).size):
+            raise ValueError(
+                "grip, scenario and wet_patches change the built-in car, so they cannot go with a plant"
+            )
+        rate = 1 / fleet.dt
+        self.metadata = self.metadata | {"render_fps": int(rate) if rate.is_integer() else rate}
         self.render_mode, self.plant = render_mode, plant
         self.action_space, self.observation_space = fleet.action_space, fleet.observation_space
         self.datasheet, self.car = fleet.datasheet, fleet.car
         self.lap_times: list[float] = []
         self._track = fleet.track
-        self._trail: deque[float] = deque(maxlen=3 * TRAIL_STEPS)  # x, y, speed, x, ...; empty before a reset
+        # x, y, speed, x, ...; empty before a reset
+        self._trail: deque[float] = deque(maxlen=3 * round(TRAIL_SECONDS * rate))
         self._plan: Plan | None = None
         self._renderer: Any = None
 
@@ -103,7 +112,7 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         if not self._trail:
             raise gym.error.ResetNeeded("call reset before step")
         fleet.actions[0, 0], fleet.actions[0, 1] = checked_action(action)
-        next_grip = fleet.grip_at((fleet.rows[0, at.STEPS] + 1) * DT) if callable(fleet.grip) else None
+        next_grip = fleet.grip_at((fleet.rows[0, at.STEPS] + 1) * fleet.dt) if callable(fleet.grip) else None
         if self.plant is None:
             arrays = fleet.settings, fleet.tables, fleet.previews, fleet.rows
             at.step_cars(at.WHOLE_STEP, *arrays, fleet.actions, fleet.observations)
@@ -120,27 +129,34 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         before = fleet.rows.copy()
         fleet.run(at.ACTUATE, everyone)
         actuated, fleet.rows = fleet.rows, before  # a plant that fails leaves the env as it was
-        state = np.asarray(plant.step(actuated.item(at.STEERING), actuated.item(at.PEDAL), DT), dtype=float)
-        if state.shape != (6,) or not np.isfinite(state).all():
-            raise ValueError(f"a plant must return finite (x, y, yaw, vx, vy, yaw_rate), not {state}")
+        pieces = actuated[0, fleet.layout.pieces : fleet.layout.patches].reshape(-1, at.PIECE_SIZE)
+        for piece, duration in zip(pieces, fleet.timing.durations, strict=True):
+            held = piece.item(at.HELD_STEERING), piece.item(at.HELD_PEDAL)
+            state = np.asarray(plant.step(*held, duration), dtype=float)
+            if state.shape != (6,) or not np.isfinite(state).all():
+                raise ValueError(f"a plant must return finite (x, y, yaw, vx, vy, yaw_rate), not {state}")
+            piece[at.END_X :] = state[: at.YAW + 1]
         actuated[0, : at.YAW_RATE + 1] = state
         fleet.rows = actuated
         fleet.run(at.SCORE | at.OBSERVE, everyone)
 
     def _outcome(self) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         fleet = self._fleet
-        row = fleet.rows[0].tolist()
+        own = fleet.rows[0]
+        row = own[: at.CONDITIONS].tolist()
         off_track, collision, laps = row[at.OFF_TRACK] > 0, row[at.COLLISION] > 0, int(row[at.LAPS])
         info = {
             "progress": row[at.PROGRESS],
             "laps": laps,
             "lap_time": row[at.LAP_TIME],
             "off_track": off_track,
-            "position": fleet.rows[0, : at.Y + 1].copy(),
+            "position": own[: at.Y + 1].copy(),
             "speed": row[at.SPEED],
         }
         if fleet.obstacles:
             info["collision"] = collision
+        if fleet.walls:
+            info["clearance"] = row[at.CLEARANCE]
         if laps > len(self.lap_times):
             self.lap_times.append(row[at.LAP_TIME])
         self._trail.extend((row[at.X], row[at.Y], row[at.SPEED]))
@@ -155,13 +171,43 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         return self._track
 
     @property
+    def pose(self) -> tuple[float, float, float, float, float, float]:
+        """Time, x, y, yaw, forward speed and yaw rate, with the noise of the last observation."""
+        if not self._trail:
+            raise gym.error.ResetNeeded("call reset before reading the pose")
+        fleet = self._fleet
+        x, y, yaw, speed, _, yaw_rate = fleet.rows[0, : at.YAW_RATE + 1].tolist()
+        if fleet.sensor_noise:
+            faster, _, turning, along, across, turned = fleet.pose_errors(0)
+            yaw, speed, yaw_rate = yaw + turned, speed + faster, yaw_rate + turning
+            road = yaw - fleet.observations.item(HEADING)
+            cos, sin = math.cos(road), math.sin(road)
+            x, y = x + along * cos - across * sin, y + along * sin + across * cos
+        return fleet.rows.item(at.STEPS) * fleet.dt, x, y, math.remainder(yaw, math.tau), speed, yaw_rate
+
+    @property
+    def latency(self) -> float:
+        """From a command to the actuators, s, beyond `action_delay`. Only baselines may read it."""
+        return self._fleet.latency
+
+    @property
+    def wet_patches(self) -> np.ndarray:
+        """Start (m), length (m) and grip (n, 3) of each wet patch."""
+        return self._fleet.patches(0)
+
+    @property
     def conditions(self) -> Conditions:
-        """Those of the coming step."""
+        """Those of the coming step, with any wet patch under the car."""
         fleet = self._fleet
         if not self._trail:
             return Conditions(grip=fleet.grip_at(0.0))
-        row = fleet.rows[0].tolist()
-        return conditions_at(fleet.scenario, row[at.CHANGE_START], row[at.STEPS] * DT, row[at.GRIP])
+        patches = fleet.rows[0, fleet.layout.patches : fleet.layout.parked]
+        return self._conditions(float(patch_grip(patches, fleet.rows.item(at.DISTANCE), self.track.length)))
+
+    def _conditions(self, wetness: float) -> Conditions:
+        fleet, row = self._fleet, self._fleet.rows[0].tolist()
+        time = row[at.STEPS] * fleet.dt
+        return conditions_at(fleet.scenario, row[at.CHANGE_START], time, row[at.GRIP] * wetness)
 
     @property
     def true_car(self) -> Car:
@@ -175,7 +221,7 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
             raise ValueError("this env's grip is a function of time, so give its lowest value as grip=")
         if grip is not None and not 0 < grip <= 10:
             raise ValueError(f"grip must be a number above 0 and at most 10, not {grip!r}")
-        least = float(grip or fleet.grip_at(0.0) * min(peak.grip, 1.0))
+        least = float(grip or fleet.grip_at(0.0) * min(peak.grip, 1.0) * fleet.wettest)
         tyres = min(peak.front_tyres, 1.0), min(peak.rear_tyres, 1.0)
         return car_under(self.car, Conditions(least, *tyres, max(peak.mass, 1.0)))
 
@@ -215,17 +261,19 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
             speed=row[at.SPEED],
             steering=row[at.STEERING],
             pedal=row[at.PEDAL],
-            time=row[at.STEPS] * DT,
+            time=row[at.STEPS] * self._fleet.dt,
             distance=row[at.DISTANCE],
             progress=row[at.PROGRESS],
             laps=len(self.lap_times),
             lap_times=tuple(self.lap_times),
-            lap_clock=row[at.STEPS] * DT - row[at.LAP_START],
-            conditions=self.conditions,
+            lap_clock=row[at.STEPS] * self._fleet.dt - row[at.LAP_START],
+            conditions=self._conditions(1.0),
             obstacles=poses,
             trail=np.fromiter(self._trail, float).reshape(-1, 3),
             plan=self._plan,
             crashed=bool(row[at.OFF_TRACK] or row[at.COLLISION]),
+            dt=self._fleet.dt,
+            wet_patches=self.wet_patches,
         )
 
     def render(self) -> Any:

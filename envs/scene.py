@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.envs.simulation.car import Car
+from srfgp.envs.simulation.car import DT, Car
 from srfgp.envs.simulation.conditions import Conditions
 from srfgp.envs.tracks.track import Track
 
@@ -35,3 +35,5 @@ class Scene(NamedTuple):
     trail: np.ndarray  # (n, 3) x, y and speed at each step of the last minute, oldest first
     plan: Plan | None
     crashed: bool  # off the track, or touching a parked car
+    dt: float = DT  # s between the trail's rows
+    wet_patches: np.ndarray = np.empty((0, 3))  # start (m), length (m) and grip, on top of `conditions`

@@ -13,11 +13,13 @@ import numpy as np
 from srfgp.support.jit import formula
 
 GRAVITY = 9.81  # m/s²
-DT = 0.05  # s, one control step
-SUBSTEPS = 2  # of fourth-order Runge-Kutta in a control step
+DT = 0.05  # s: the default control step, and the longest that `advance` takes
+SUBSTEPS = 2  # of fourth-order Runge-Kutta in `advance`
 TYRE_SHAPE = 1.4  # C in sin(C atan(B slip))
 LENGTHWISE_SHARE = 0.95  # of an axle's friction that driving or braking can take
 STABLE_DECAY = 2.0  # the fastest decay rate times the substep; Runge-Kutta diverges past 2.78
+TRANSFER_ROUNDS = 3  # loads and lengthwise forces depend on each other; a round cuts the error threefold
+MOST_TRANSFER = 0.95  # of an axle's weight, since the model has no pitch with which to lift a wheel
 
 
 class Car(NamedTuple):
@@ -44,6 +46,50 @@ class Car(NamedTuple):
     width: float = 1.9  # m, of the body
     steering_gain: float = 1.0  # the wheels turn by gain × steering + offset
     steering_offset: float = 0.0  # rad
+    height: float = 0.0  # m, of the centre of mass: driving and braking move load between the axles
+    steering_lag: float = 0.0  # s, first-order
+    pedal_lag: float = 0.0  # s, first-order
+
+    @classmethod
+    def random(cls, seed: int | np.random.Generator | None = None) -> "Car":
+        """Draw a full-size car, with lags and load transfer. docs/environment.md gives the ranges."""
+        rng = np.random.default_rng(seed)
+        draw = rng.uniform
+        mass, friction, wheelbase, height = draw(700, 2000), draw(0.6, 1.5), draw(2.3, 3.0), draw(0.3, 0.6)
+        drive_front = (1.0, 0.0, draw(0.3, 0.5))[rng.integers(3)]
+        on_front = draw(0.43, 0.53) + 0.1 * drive_front  # of the weight: the engine sits by the driven wheels
+        front_axle, rear_axle = (1 - on_front) * wheelbase, on_front * wheelbase
+        drag, weight = draw(0.3, 0.6), mass * GRAVITY
+        # The share of each axle's friction that a newton of drive takes. Top speed takes at most 0.6.
+        front_use = drive_front / (friction * weight * on_front)
+        rear_use = (1 - drive_front) / (friction * weight * (1 - on_front))
+        power = min(mass * draw(60, 200), (0.6 / max(front_use, rear_use)) ** 1.5 / math.sqrt(drag))
+        rear_left = math.sqrt(1 - (rear_use * (power**2 * drag) ** (1 / 3)) ** 2)  # sideways, at top speed
+        front_stiffness = draw(7, 13)
+        return cls(
+            mass=mass,
+            inertia=mass * front_axle * rear_axle * draw(0.8, 1.15),
+            front_axle=front_axle,
+            rear_axle=rear_axle,
+            max_steering=draw(0.42, 0.6),
+            max_steering_rate=draw(0.8, 2.0),
+            friction=friction,
+            power=power,
+            max_drive=weight * draw(0.3, 0.6),
+            drive_front=drive_front,
+            max_brake=weight * friction * draw(0.85, 1.2),
+            # About the front's share of the load in a hard stop, so that the rear does not let go first.
+            brake_front=min(on_front + 0.8 * friction * height / wheelbase + draw(0.0, 0.06), 0.9),
+            drag=drag,
+            front_stiffness=front_stiffness,
+            rear_stiffness=front_stiffness * draw(1.05, 1.35) / rear_left,  # it understeers at any speed
+            rear_grip=draw(1.03, 1.15),
+            length=wheelbase * draw(1.5, 1.7),
+            width=draw(1.65, 2.0),
+            height=height,
+            steering_lag=draw(0.02, 0.1),
+            pedal_lag=draw(0.03, 0.15),
+        )
 
     @property
     def top_speed(self) -> float:
@@ -95,6 +141,9 @@ _RANGES = {
     "steering_offset": (-1.0, 1.0),
     "front_grip": (LENGTHWISE_SHARE, 10.0),  # below that, braking would leave less than no grip sideways
     "rear_grip": (LENGTHWISE_SHARE, 10.0),
+    "height": (0.0, 10.0),
+    "steering_lag": (0.0, 10.0),
+    "pedal_lag": (0.0, 10.0),
 }
 
 
@@ -159,10 +208,30 @@ def pedal_forces(car: Car, vx: Any, pedal: Any) -> tuple[Any, Any]:
 
 
 @formula
+def _lengthwise(asked: Any, friction: Any) -> Any:
+    limit = LENGTHWISE_SHARE * friction
+    return limit * np.tanh(asked / limit)
+
+
+@formula
+def _shifted_loads(car: Car, front_asked: Any, rear_asked: Any) -> tuple[Any, Any]:
+    """`axle_loads`, after the lengthwise forces that the tyres can pass have moved some weight."""
+    front, rear = front_weight, rear_weight = axle_loads(car)
+    if car.height:
+        for _ in range(TRANSFER_ROUNDS):
+            push = _lengthwise(front_asked, car.friction * front) + _lengthwise(
+                rear_asked, car.friction * rear
+            )
+            moved = push * (car.height / (car.front_axle + car.rear_axle))
+            moved = -np.fmax(-np.fmax(moved, -MOST_TRANSFER * rear_weight), -MOST_TRANSFER * front_weight)
+            front, rear = front_weight - moved, rear_weight + moved
+    return front, rear
+
+
+@formula
 def _axle_forces(asked: Any, slip: Any, friction: Any, stiffness: Any, grip: Any) -> tuple[Any, Any]:
     """Lengthwise and sideways force, N, of an axle whose μFz is `friction`."""
-    limit = LENGTHWISE_SHARE * friction
-    lengthwise = limit * np.tanh(asked / limit)
+    lengthwise = _lengthwise(asked, friction)
     left_over = np.sqrt(np.fmax((grip * friction) ** 2 - lengthwise**2, 0.0))
     return lengthwise, left_over * np.sin(TYRE_SHAPE * np.arctan(stiffness * slip))
 
@@ -172,10 +241,10 @@ def forced_accelerations(
     car: Car, vx: Any, vy: Any, yaw_rate: Any, steering: Any, drive: Any, brake: Any
 ) -> tuple[Any, Any, Any]:
     """`accelerations` for given drive and brake forces in N. It is smooth where the pedal has a kink."""
-    front_load, rear_load = axle_loads(car)
     front_slip, rear_slip = slip_angles(car, vx, vy, yaw_rate, steering)
     front_asked = car.drive_front * drive - car.brake_front * brake
     rear_asked = drive - brake - front_asked
+    front_load, rear_load = _shifted_loads(car, front_asked, rear_asked)
     along, across = _axle_forces(
         front_asked, front_slip, car.friction * front_load, car.front_stiffness, car.front_grip
     )
@@ -234,7 +303,10 @@ def _moved(state: Any, rates: Any, time: Any) -> tuple[Any, ...]:
 
 @formula
 def advance(car: Car, state: Any, steering: Any, pedal: Any, dt: Any) -> tuple[Any, ...]:
-    """The tuple (x, y, yaw, vx, vy, yaw_rate) after `dt` ≤ `DT` seconds of this steering (rad) and pedal."""
+    """The tuple (x, y, yaw, vx, vy, yaw_rate) after `dt` ≤ `DT` seconds of this steering (rad) and pedal.
+
+    Those are what reaches the wheels, after any lag.
+    """
     substep = dt / SUBSTEPS
     for _ in range(SUBSTEPS):
         start = probe = state

@@ -121,4 +121,7 @@ def car_under(car: Car, conditions: Conditions) -> Car:
         car.width,
         car.steering_gain * conditions.steering_gain,
         car.steering_offset + conditions.steering_offset,
+        car.height,
+        car.steering_lag,
+        car.pedal_lag,
     )

@@ -1,35 +1,59 @@
 """The compiled step of RandomTrack-v0. One env and a thousand run the same machine code."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from srfgp.envs import datasheet
-from srfgp.envs.simulation.car import DT, Car, advance
+from srfgp.envs.simulation.actuators import Timing, follow
+from srfgp.envs.simulation.car import Car, advance
 from srfgp.envs.simulation.conditions import Conditions, Scenario, car_under, conditions_at
+from srfgp.envs.simulation.patches import patch_grip
+from srfgp.envs.simulation.walls import body_clearance, point_clearance
 from srfgp.envs.tracks import geometry
-from srfgp.envs.tracks.geometry import cell_at, hermite, linear, preview, project
+from srfgp.envs.tracks.geometry import cell_at, hermite, preview, project
 from srfgp.support import lanes  # noqa: F401  (lets `advance` take vectors)
 from srfgp.support.jit import direct, formula
 from srfgp.support.simd import lane, with_lane, zeros
 
-# A car's row. The first six are the state of `advance`. Pending actions follow, then parked cars.
+# A car's row. The first six are the state of `advance`. `Layout` places the parts that follow.
 X, Y, YAW, VX, VY, YAW_RATE, STEERING, PEDAL = range(8)
 DISTANCE, OFFSET, STEPS, GRIP, LAP_START, CHANGE_START = range(8, 14)
-REWARD, PROGRESS, LAPS, LAP_TIME, SPEED, OFF_TRACK, COLLISION = range(14, 21)
-CONDITIONS = 21  # the first of `Conditions`' fields
+REWARD, PROGRESS, LAPS, LAP_TIME, SPEED, OFF_TRACK, COLLISION, CLEARANCE = range(14, 22)
+CONDITIONS = 22  # the first of `Conditions`' fields
 ROW_SIZE = CONDITIONS + len(Conditions._fields)
 LANES = 8  # cars whose physics run at once, in one SIMD vector
+# A piece of a step: the steering and pedal held over it and, with walls, the pose at its end.
+HELD_STEERING, HELD_PEDAL, END_X, END_Y, END_YAW, PIECE_SIZE = range(6)
+
+
+class Rules(NamedTuple):
+    dt: float  # s
+    early_pieces: float  # as in `Timing`
+    walls: float  # 1 or 0
+    measures_vy: float  # 1 or 0
+
+
+class Layout(NamedTuple):
+    """Where the parts of a row start. The pending actions, which are observed, come first, at `ROW_SIZE`."""
+
+    commands: int  # pairs on their way through the latency, oldest first; the first two act in this step
+    pieces: int
+    patches: int  # triples of start, length and grip
+    parked: int  # pairs of distance and offset, to the row's end
+
 
 # The settings that all cars share, as one array: Python passes that to Numba far faster than tuples.
 CAR_SIZE = len(Car._fields)
 CONDITIONS_SIZE = len(Conditions._fields)
 TIMING = CAR_SIZE + CONDITIONS_SIZE
 TIMING_SIZE = len(Scenario._fields) - 1
-DELAY = TIMING + TIMING_SIZE
-EDGES = DELAY + 1
+RULES = TIMING + TIMING_SIZE
+RULES_SIZE = len(Rules._fields)
+LAYOUT = RULES + RULES_SIZE
+DURATIONS = LAYOUT + len(Layout._fields)  # of the pieces; the preview's edges follow
 
 # The phases of a step, as bits. A user's plant takes the place of MOVE.
 ACTUATE, MOVE, SCORE, OBSERVE = 1, 2, 4, 8
@@ -38,8 +62,18 @@ WHOLE_STEP = ACTUATE | MOVE | SCORE | OBSERVE
 CRASH_PENALTY = 50.0
 
 
-def pack_settings(car: Car, scenario: Scenario, sheet: datasheet.Datasheet) -> np.ndarray:
-    return np.array([*car, *scenario.peak, *scenario[1:], sheet.action_delay, *sheet.preview_edges])
+def row_layout(action_delay: int, timing: Timing, patches: int) -> Layout:
+    sizes = 2 * action_delay, 2 * (timing.late_steps + 2), PIECE_SIZE * len(timing.durations), 3 * patches
+    return Layout(*(ROW_SIZE + np.cumsum(sizes)).tolist())
+
+
+def pack_settings(
+    car: Car, scenario: Scenario, sheet: datasheet.Datasheet, timing: Timing, layout: Layout
+) -> np.ndarray:
+    rules = Rules(sheet.dt, timing.early_pieces, sheet.width > 0, sheet.measures_vy)
+    return np.array(
+        [*car, *scenario.peak, *scenario[1:], *rules, *layout, *timing.durations, *sheet.preview_edges]
+    )
 
 
 @direct(_nrt=False, nogil=True)
@@ -56,50 +90,96 @@ def step_cars(
     car = Car(*to_fixed_tuple(settings, CAR_SIZE))
     peak = Conditions(*to_fixed_tuple(settings[CAR_SIZE:], CONDITIONS_SIZE))
     scenario = Scenario(peak, *to_fixed_tuple(settings[TIMING:], TIMING_SIZE))
-    parked_from = ROW_SIZE + 2 * int(settings[DELAY])
+    rules = Rules(*to_fixed_tuple(settings[RULES:], RULES_SIZE))
+    starts = settings[LAYOUT:]
+    layout = Layout(int(starts[0]), int(starts[1]), int(starts[2]), int(starts[3]))
+    first_edge = DURATIONS + (layout.patches - layout.pieces) // PIECE_SIZE
+    durations, edges = settings[DURATIONS:first_edge], settings[first_edge:]
     if phases & ACTUATE:
         for index in range(len(rows)):
-            _actuate(
-                car, rows[index], rows[index, ROW_SIZE:parked_from], actions[index, 0], actions[index, 1]
-            )
+            _actuate(car, rules, layout, durations, rows[index], actions[index, 0], actions[index, 1])
     if phases & MOVE:
         for first in range(0, len(rows), LANES):
-            _move(car, scenario, rows[first : first + LANES])
+            tracks = tables[first:] if len(tables) > 1 else tables
+            _move(car, scenario, rules, layout, durations, tracks, rows[first : first + LANES])
     for index in range(len(rows)):
         row, track = rows[index], index if len(tables) > 1 else 0
-        pending, parked = row[ROW_SIZE:parked_from], row[parked_from:]
+        pending, parked = row[ROW_SIZE : layout.commands], row[layout.parked :]
         if phases & SCORE:
-            _score(car, tables[track], row, parked)
+            _score(car, rules, tables[track], row, row[layout.pieces : layout.patches], parked)
             if row[LAPS] >= scenario.after_laps:
-                row[CHANGE_START] = min(row[CHANGE_START], row[STEPS] * DT)
+                row[CHANGE_START] = min(row[CHANGE_START], row[STEPS] * rules.dt)
         if phases & OBSERVE:
-            edges, observation = settings[EDGES:], observations[index]
+            observation = observations[index]
             preview(previews[track], row[DISTANCE], edges, observation[datasheet.HEAD_SIZE :])
             _observe(car, tables[track], edges, row, pending, parked, observation)
+            if not rules.measures_vy:
+                observation[datasheet.VY] = 0.0
 
 
 @formula
-def _actuate(car: Car, row: np.ndarray, pending: np.ndarray, steer: float, pedal: float) -> None:
+def _queue(pairs: np.ndarray, steer: float, pedal: float) -> tuple[float, float]:
+    """Join the end of the queue, and return the oldest pair, which drops out."""
+    for slot in range(len(pairs) - 2, -1, -2):
+        steer, pairs[slot] = pairs[slot], steer
+        pedal, pairs[slot + 1] = pairs[slot + 1], pedal
+    return steer, pedal
+
+
+@formula
+def _actuate(
+    car: Car, rules: Rules, layout: Layout, durations: np.ndarray, row: np.ndarray, steer: float, pedal: float
+) -> None:
+    """Work out the steering and pedal that reach the wheels in each piece of the step."""
     steer, pedal = min(max(steer, -1.0), 1.0), min(max(pedal, -1.0), 1.0)
-    for slot in range(len(pending) - 2, -1, -2):  # joins the queue's end, and the oldest drops out
-        steer, pending[slot] = pending[slot], steer
-        pedal, pending[slot + 1] = pending[slot + 1], pedal
-    reach = car.max_steering_rate * DT
-    row[STEERING] = min(max(steer * car.max_steering, row[STEERING] - reach), row[STEERING] + reach)
-    row[PEDAL] = pedal
+    steer, pedal = _queue(row[ROW_SIZE : layout.commands], steer, pedal)
+    commands = row[layout.commands : layout.pieces]
+    _queue(commands, steer, pedal)
+    for piece in range(len(durations)):
+        held, duration = row[layout.pieces + PIECE_SIZE * piece :], durations[piece]
+        steer, pedal = (
+            (commands[0], commands[1]) if piece < rules.early_pieces else (commands[2], commands[3])
+        )
+        held[HELD_STEERING], row[STEERING] = follow(
+            row[STEERING], steer * car.max_steering, car.steering_lag, car.max_steering_rate, duration
+        )
+        held[HELD_PEDAL], row[PEDAL] = follow(row[PEDAL], pedal, car.pedal_lag, np.inf, duration)
 
 
 @formula
-def _move(car: Car, scenario: Scenario, rows: np.ndarray) -> None:
-    for index in range(len(rows)):
-        row = rows[index]
-        for field, value in enumerate(conditions_at(scenario, row[CHANGE_START], row[STEPS] * DT, row[GRIP])):
-            row[CONDITIONS + field] = value
-    cars = car_under(car, Conditions(*_six_columns(rows, CONDITIONS)))
-    state = advance(cars, _six_columns(rows, X), _column(rows, STEERING), _column(rows, PEDAL), DT)
-    for index in range(len(rows)):
-        for column in range(len(state)):
-            rows[index, X + column] = lane(state[column], index)
+def _move(
+    car: Car,
+    scenario: Scenario,
+    rules: Rules,
+    layout: Layout,
+    durations: np.ndarray,
+    tables: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    elapsed = 0.0
+    for piece in range(len(durations)):
+        for index in range(len(rows)):
+            row = rows[index]
+            grip, time = row[GRIP], row[STEPS] * rules.dt + elapsed
+            if layout.parked > layout.patches:
+                length = tables[min(index, len(tables) - 1), -1, geometry.DISTANCE]
+                patches = row[layout.patches : layout.parked]
+                grip *= patch_grip(patches, row[DISTANCE] + row[VX] * elapsed, length)
+            for field, value in enumerate(conditions_at(scenario, row[CHANGE_START], time, grip)):
+                row[CONDITIONS + field] = value
+        cars, held = (
+            car_under(car, Conditions(*_six_columns(rows, CONDITIONS))),
+            layout.pieces + PIECE_SIZE * piece,
+        )
+        steering, pedal = _column(rows, held + HELD_STEERING), _column(rows, held + HELD_PEDAL)
+        state = advance(cars, _six_columns(rows, X), steering, pedal, durations[piece])
+        for index in range(len(rows)):
+            for column in range(len(state)):
+                rows[index, X + column] = lane(state[column], index)
+            if rules.walls:
+                for column in (X, Y, YAW):
+                    rows[index, held + END_X + column] = rows[index, column]
+        elapsed += durations[piece]
 
 
 @formula
@@ -124,7 +204,9 @@ def _six_columns(rows: np.ndarray, first: int) -> tuple[Any, ...]:
 
 
 @formula
-def _score(car: Car, table: np.ndarray, row: np.ndarray, parked: np.ndarray) -> None:
+def _score(
+    car: Car, rules: Rules, table: np.ndarray, row: np.ndarray, pieces: np.ndarray, parked: np.ndarray
+) -> None:
     """Find the car on the track after its move, and count progress, laps and crashes."""
     length = table[-1, geometry.DISTANCE]
     distance, offset = project(table, row[X], row[Y], row[DISTANCE])
@@ -136,16 +218,17 @@ def _score(car: Car, table: np.ndarray, row: np.ndarray, parked: np.ndarray) -> 
 
     past_line = row[PROGRESS] - (row[LAPS] + 1.0) * length
     if past_line >= 0.0:
-        crossed = (row[STEPS] - past_line / gained) * DT
+        crossed = (row[STEPS] - past_line / gained) * rules.dt
         row[LAPS] += 1.0
         row[LAP_TIME], row[LAP_START] = crossed - row[LAP_START], crossed
 
-    node, fraction = cell_at(table, distance)
-    on_track = (
-        -linear(table, node, fraction, geometry.RIGHT)
-        <= offset
-        <= linear(table, node, fraction, geometry.LEFT)
-    )
+    clearance = point_clearance(table, distance, offset)
+    if rules.walls:
+        for piece in range(0, len(pieces), PIECE_SIZE):  # so that a long step cannot hide a brush
+            x, y, yaw = pieces[piece + END_X], pieces[piece + END_Y], pieces[piece + END_YAW]
+            near = distance - gained * (1.0 - (piece + PIECE_SIZE) / len(pieces))
+            clearance = min(clearance, body_clearance(table, x, y, yaw, near, car.length, car.width))
+    row[CLEARANCE], on_track = clearance, clearance >= 0.0
     collision = False
     for slot in range(0, len(parked), 2):
         ahead = (parked[slot] - distance + 0.5 * length) % length - 0.5 * length

@@ -269,12 +269,21 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
             lap_clock=row[at.STEPS] * self._fleet.dt - row[at.LAP_START],
             conditions=self._conditions(1.0),
             obstacles=poses,
-            trail=np.fromiter(self._trail, float).reshape(-1, 3),
+            trail=self._even_trail(),
             plan=self._plan,
             crashed=bool(row[at.OFF_TRACK] or row[at.COLLISION]),
             dt=self._fleet.dt,
             wet_patches=self.wet_patches,
         )
+
+    def _even_trail(self) -> np.ndarray:
+        """The trail at the default rate, whatever the env's, ending at the car."""
+        trail, dt = np.fromiter(self._trail, float).reshape(-1, 3), self._fleet.dt
+        if dt == DT:
+            return trail
+        times = dt * (self._fleet.rows.item(at.STEPS) + np.arange(1 - len(trail), 1))
+        wanted = np.append(DT * np.arange(math.ceil(times[0] / DT), round(times[-1] / DT)), times[-1])
+        return np.column_stack([np.interp(wanted, times, column) for column in trail.T])
 
     def render(self) -> Any:
         if self.render_mode is None:

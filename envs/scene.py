@@ -32,8 +32,8 @@ class Scene(NamedTuple):
     lap_clock: float  # s into this lap
     conditions: Conditions
     obstacles: np.ndarray  # (n, 3) poses of the parked cars, which are the size of `car`
-    trail: np.ndarray  # (n, 3) x, y and speed at each step of the last minute, oldest first
+    trail: np.ndarray  # (n, 3) x, y and speed every 0.05 s of the last minute, oldest first
     plan: Plan | None
     crashed: bool  # off the track, or touching a parked car
-    dt: float = DT  # s between the trail's rows
+    dt: float = DT  # s, of a step
     wet_patches: np.ndarray = np.empty((0, 3))  # start (m), length (m) and grip, on top of `conditions`

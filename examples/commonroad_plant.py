@@ -14,7 +14,7 @@ from srfgp.agents import SRFGPAgent
 from srfgp.envs import Car
 
 MODELS = {"drift": (init_std, vehicle_dynamics_std), "multi-body": (init_mb, vehicle_dynamics_mb)}
-SUBSTEPS = 50  # of Euler's method. Adaptive solvers stall where a locked wheel makes the equations jump.
+SUBSTEP = 0.001  # s, of Euler's method. Adaptive solvers stall on the jump of a locking wheel.
 BMW = parameters_vehicle2()
 # Only what the datasheet and the renderer need. The forces come from the plant.
 CAR = Car(front_axle=BMW.a, rear_axle=BMW.b, max_steering_rate=BMW.steering.v_max, length=BMW.l, width=BMW.w)
@@ -35,13 +35,17 @@ class CommonRoadPlant:
 
     def step(self, steering, pedal, dt):
         inputs = [(steering - self.state[2]) / dt, pedal * (self.drive if pedal > 0 else self.brake)]
-        for _ in range(SUBSTEPS):
-            rates = self.dynamics(self.state, inputs, BMW)
-            self.state = [value + rate * dt / SUBSTEPS for value, rate in zip(self.state, rates, strict=True)]
+        substeps = max(round(dt / SUBSTEP), 1)
+        self.integrate(inputs, dt / substeps, substeps)
         x, y, _, speed, yaw, yaw_rate, slip = self.state[:7]
         if self.model == "drift":
             return x, y, yaw, speed * math.cos(slip), speed * math.sin(slip), yaw_rate
         return x, y, yaw, speed, self.state[10], yaw_rate
+
+    def integrate(self, inputs, substep, count):
+        for _ in range(count):
+            rates = self.dynamics(self.state, inputs, BMW)
+            self.state = [value + rate * substep for value, rate in zip(self.state, rates, strict=True)]
 
 
 def make_env(model="drift", **pedals):

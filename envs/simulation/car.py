@@ -217,14 +217,11 @@ def _lengthwise(asked: Any, friction: Any) -> Any:
 def _shifted_loads(car: Car, front_asked: Any, rear_asked: Any) -> tuple[Any, Any]:
     """`axle_loads`, after the lengthwise forces that the tyres can pass have moved some weight."""
     front, rear = front_weight, rear_weight = axle_loads(car)
-    if car.height:
-        for _ in range(TRANSFER_ROUNDS):
-            push = _lengthwise(front_asked, car.friction * front) + _lengthwise(
-                rear_asked, car.friction * rear
-            )
-            moved = push * (car.height / (car.front_axle + car.rear_axle))
-            moved = -np.fmax(-np.fmax(moved, -MOST_TRANSFER * rear_weight), -MOST_TRANSFER * front_weight)
-            front, rear = front_weight - moved, rear_weight + moved
+    for _ in range(TRANSFER_ROUNDS):
+        push = _lengthwise(front_asked, car.friction * front) + _lengthwise(rear_asked, car.friction * rear)
+        moved = push * (car.height / (car.front_axle + car.rear_axle))
+        moved = -np.fmax(-np.fmax(moved, -MOST_TRANSFER * rear_weight), -MOST_TRANSFER * front_weight)
+        front, rear = front_weight - moved, rear_weight + moved
     return front, rear
 
 
@@ -241,10 +238,19 @@ def forced_accelerations(
     car: Car, vx: Any, vy: Any, yaw_rate: Any, steering: Any, drive: Any, brake: Any
 ) -> tuple[Any, Any, Any]:
     """`accelerations` for given drive and brake forces in N. It is smooth where the pedal has a kink."""
-    front_slip, rear_slip = slip_angles(car, vx, vy, yaw_rate, steering)
     front_asked = car.drive_front * drive - car.brake_front * brake
-    rear_asked = drive - brake - front_asked
-    front_load, rear_load = _shifted_loads(car, front_asked, rear_asked)
+    asked = front_asked, drive - brake - front_asked
+    if car.height:
+        return _loaded_accelerations(car, vx, vy, yaw_rate, steering, asked, _shifted_loads(car, *asked))
+    return _loaded_accelerations(car, vx, vy, yaw_rate, steering, asked, axle_loads(car))
+
+
+@formula
+def _loaded_accelerations(
+    car: Car, vx: Any, vy: Any, yaw_rate: Any, steering: Any, asked: tuple[Any, Any], loads: tuple[Any, Any]
+) -> tuple[Any, Any, Any]:
+    (front_asked, rear_asked), (front_load, rear_load) = asked, loads
+    front_slip, rear_slip = slip_angles(car, vx, vy, yaw_rate, steering)
     along, across = _axle_forces(
         front_asked, front_slip, car.friction * front_load, car.front_stiffness, car.front_grip
     )

@@ -28,6 +28,9 @@ from srfgp.support.jit import compiled
 PUBLISHED = {"aut": 16.788, "esp": 35.92}  # s: the best standing laps at 8 m/s, from f1tenth_benchmarks
 CAPS = {"capped": 8.0, "uncapped": None}  # m/s
 CRAWL = 0.7  # m/s: a run whose mean speed falls below this has stalled
+# m. Only the collision test reads the lidar, and no return beyond 0.33 m can trip it. So this changes no
+# result, and saves tracing each beam for 30 m.
+LIDAR_RANGE = 0.5
 # The pose is the centre of mass, on which the simulator also centres the body. The speed is along the path.
 POSE = "poses_x", "poses_y", "poses_theta", "linear_vels_x", "ang_vels_z"
 
@@ -42,7 +45,9 @@ def load_track(path: Path) -> Track:
 @functools.lru_cache(maxsize=1)  # all of its envs share one map
 def load_env(path: Path) -> F110Env:
     with warnings.catch_warnings(action="ignore"):  # it announces its default integrator
-        return F110Env(map=str(path.with_suffix("")), num_agents=1)
+        env = F110Env(map=str(path.with_suffix("")), num_agents=1)
+    env.sim.agents[0].scan_simulator.max_range = LIDAR_RANGE
+    return env
 
 
 def new_driver(path: Path, seed: int = 0, max_speed: float | None = 8.0, dt: float = 0.02, **keywords):
@@ -59,7 +64,7 @@ def drive(path: Path, driver, seed: int | None, laps: int = LAPS, dt: float = 0.
     """
     env, track = load_env(path), load_track(path)
     start = 0.0 if seed is None else np.random.default_rng(seed).uniform(0, track.length)
-    pose = [0.0, 0.0, 0.0] if seed is None else [*track.points(start), track.heading(start)]
+    pose = [*((0.0, 0.0) if seed is None else track.points(start)), track.heading(start)]
     seen, *_ = env.reset(np.array([pose]))
     start = distance = locate(track.table, pose[0], pose[1], start)[0]
     crossings, seconds, statuses, clearance, ending = [env.current_time], [], Counter(), math.inf, ""

@@ -135,7 +135,7 @@ class Fleet:
         if self.layout.parked > self.layout.patches:
             patches = self.wet_patches
             if isinstance(patches, int):
-                own = np.random.default_rng([extras_seed, 1])  # they move neither parked cars nor the noise
+                own = np.random.default_rng([int(extras_seed), 1])  # apart from parked cars and noise
                 patches = place_patches(patches, track.length, self.car.scale, own)
             row[self.layout.patches : self.layout.parked] = patches.ravel()
         self.rows[index] = row
@@ -155,8 +155,8 @@ class Fleet:
         for share in (1.0, 0.5, 0.25, 0.0):
             across = chosen.get("offset", offset + (1 - share) * (middle - offset))
             turn = chosen.get("heading", share * heading)
-            pose = *track.points(distance, across).tolist(), float(track.heading(distance) + turn)
-            room = body_clearance(track.table, *pose, float(distance), self.car.length, self.car.width)
+            (x, y), yaw = track.points(distance, across), float(track.heading(distance) + turn)
+            room = body_clearance(track.table, x, y, yaw, float(distance), self.car.length, self.car.width)
             starts.append((across, turn, room))
         most = max(room for _, _, room in starts)
         if most < 0 and not chosen.keys() & {"offset", "heading"}:

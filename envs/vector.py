@@ -13,7 +13,6 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from srfgp.envs.simulation import stepping as at
-from srfgp.envs.simulation.car import DT
 from srfgp.envs.simulation.fleet import Fleet, checked_count, checked_start
 
 MAX_CARS = 65_536  # each random track takes 144 kB
@@ -97,7 +96,7 @@ class RandomTrackVectorEnv(VectorEnv):
         next_grip = None
         if callable(fleet.grip):
             steps, cars = np.unique(np.where(self._ended, 0, rows[:, at.STEPS] + 1), return_inverse=True)
-            next_grip = np.array([fleet.grip_at(step * DT) for step in steps.tolist()])[cars]
+            next_grip = np.array([fleet.grip_at(step * fleet.dt) for step in steps.tolist()])[cars]
 
         fleet.observations = np.empty_like(fleet.observations)  # the caller keeps the last one
         self._step_cars()
@@ -134,6 +133,8 @@ class RandomTrackVectorEnv(VectorEnv):
         }
         if self._fleet.obstacles:
             info["collision"] = rows[:, at.COLLISION] > 0
+        if self._fleet.walls:
+            info["clearance"] = rows[:, at.CLEARANCE].copy()
         return info | {f"_{name}": mask.copy() for name in info}  # Gymnasium's marks of who reported
 
     def close_extras(self, **kwargs: Any) -> None:

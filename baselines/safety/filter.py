@@ -8,6 +8,7 @@ import numpy as np
 from srfgp.baselines.safety.guard import guard
 from srfgp.baselines.safety.value import COURSE, CURVATURE, GAP, SPEED, find_value
 from srfgp.envs.env import RandomTrackEnv, checked_action
+from srfgp.envs.simulation.car import DT
 from srfgp.support.files import PathLike, atomic_path
 
 GRIP_COUNTED = 0.95  # the rest is a reserve, with which the real car beats its predicted manoeuvre
@@ -35,6 +36,15 @@ class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 "SafetyFilter needs the built-in car's equations, and the env has a plant instead"
             )
         car, sheet = core.worst_car(grip), core.datasheet
+        unmodelled = {
+            "latency": core.latency,
+            "a car with lags": car.steering_lag or car.pedal_lag,
+            f"a dt other than {DT}": sheet.dt != DT,
+            "measure_vy=False": not sheet.measures_vy,
+            "walls": sheet.width,
+        }
+        if causes := [name for name, present in unmodelled.items() if present]:
+            raise ValueError(f"SafetyFilter cannot keep the car safe with {' or '.join(causes)}")
         car = car._replace(friction=GRIP_COUNTED * car.friction)
         self.value, self.interventions = find_value(car), 0
         scratch = np.zeros(sheet.segments + 1)

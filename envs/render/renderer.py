@@ -13,7 +13,7 @@ from srfgp.envs.render.panels import Panels
 from srfgp.envs.render.road import Road
 from srfgp.envs.render.window import Window
 from srfgp.envs.scene import Scene
-from srfgp.envs.simulation.car import DT, GRAVITY
+from srfgp.envs.simulation.car import GRAVITY
 
 WINDOW_SIZE = (960, 640)
 MIN_SIDE, MAX_SIDE = 16, 8192  # px
@@ -51,7 +51,7 @@ class Renderer:
         if self._window is None:
             self._paint(scene, self._canvas.surface.get_size(), "")
             return self._canvas.frame()
-        self._window.show(lambda size, caption: self._paint(scene, size, caption), DT)
+        self._window.show(lambda size, caption: self._paint(scene, size, caption), scene.dt)
         return None
 
     def close(self) -> None:

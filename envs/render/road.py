@@ -21,6 +21,15 @@ SOAKED = 0.3  # the loss of grip at which the road looks wettest
 CROWN = circle(14)
 
 
+def _asphalt(grip: float) -> np.ndarray:
+    return theme.mix(theme.ASPHALT, theme.WET_ASPHALT, min(max((1 - grip) / SOAKED, 0), 1))
+
+
+def _runs(indices: np.ndarray) -> list[np.ndarray]:
+    """Rising indices, split into runs of at least two neighbours."""
+    return [run for run in np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1) if len(run) > 1]
+
+
 class Road:
     """A track's shapes, worked out once."""
 
@@ -56,10 +65,8 @@ class Road:
         stretches = self._stretches(camera, scene.distance)
         for nodes in stretches:
             camera.fill(ribbon(*self._edges[:, nodes] + VERGE * self._outward[:, nodes]), theme.VERGE)
-        wetness = min(max((1 - scene.conditions.grip) / SOAKED, 0), 1)
-        asphalt = theme.mix(theme.ASPHALT, theme.WET_ASPHALT, wetness)
         for nodes in stretches:
-            self._draw_stretch(camera, nodes, asphalt)
+            self._draw_stretch(camera, nodes, scene)
         self._draw_start_line(camera, scene.distance - scene.progress)
 
     def _stretches(self, camera: Camera, distance: float) -> list[np.ndarray]:
@@ -69,13 +76,13 @@ class Road:
         seen = np.sort((np.flatnonzero(camera.sees(self.centre, self._reach)) - opposite) % count)
         if len(seen) == count:
             seen = np.arange(count + 2)  # the ends overlap, which hides the seam
-        runs = [run for run in np.split(seen, np.flatnonzero(np.diff(seen) > 1) + 1) if len(run) > 1]
+        runs = _runs(seen)
         if len(runs) > 1 and runs[0][0] == 0 and runs[-1][-1] == count - 1:
             runs = [*runs[1:-1], np.concatenate((runs[-1], runs[0]))]
         runs.sort(key=lambda run: count // 2 in run)
         return [(run + opposite) % count for run in runs]
 
-    def _draw_stretch(self, camera: Camera, nodes: np.ndarray, asphalt: np.ndarray) -> None:
+    def _draw_stretch(self, camera: Camera, nodes: np.ndarray, scene: Scene) -> None:
         edges, outward = self._edges[:, nodes], self._outward[:, nodes]
         outer = edges + KERB * outward
         stones = np.stack((edges[:, :-1], edges[:, 1:], outer[:, 1:], outer[:, :-1]), axis=-1)
@@ -83,7 +90,11 @@ class Road:
         colours = np.where(nodes[:-1][kerbed] % 2, theme.RED, theme.WHITE)
         camera.fill(stones[:, kerbed].reshape(-1, 4), np.concatenate((colours, colours)))
         camera.fill(ribbon(*edges + max(EDGE_LINE, camera.line / self.width) * outward), theme.WHITE)
-        camera.fill(ribbon(*edges), asphalt)
+        camera.fill(ribbon(*edges), _asphalt(scene.conditions.grip))
+        distances = nodes * (self.track.length / len(self.centre))
+        for start, length, grip in sorted(scene.wet_patches.tolist(), key=lambda patch: -patch[2]):
+            for run in _runs(np.flatnonzero((distances - start) % self.track.length < length)):
+                camera.fill(ribbon(*edges[:, run]), _asphalt(scene.conditions.grip * grip))
         dashes = nodes[1:-1][nodes[1:-1] % 4 == 0, None]
         dash = self.width * rectangle(-EDGE_LINE / 2, EDGE_LINE / 2, -BLOCK / 2, BLOCK / 2)
         camera.fill(self.centre[dashes] + dash * self._across[dashes], theme.MARKING)

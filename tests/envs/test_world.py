@@ -26,6 +26,7 @@ HARD = {
     "sensor_noise": 1,
     "action_delay": 1,
     "obstacles": 2,
+    "grip": lambda time: 1 - time / 20,
 }
 seeds = st.integers(0, 10**6)
 
@@ -220,8 +221,17 @@ def test_with_every_option_the_checker_passes_and_the_vector_env_equals_single_e
         ours, theirs = native.step(actions), looped.step(actions)
         for one, other in zip(ours[:4], theirs[:4], strict=True):
             np.testing.assert_array_equal(one, other)
+        np.testing.assert_array_equal(ours[4]["clearance"], theirs[4]["clearance"])
         endings += ours[2].sum()
     assert endings > 3
+
+
+def test_a_wet_patch_is_drawn_where_it_lies():
+    dry, wet, unseen = (
+        started(render_mode="rgb_array", wet_patches=rows).render()
+        for rows in (0, [(5, 10, 0.6)], [(150, 10, 0.6)])
+    )
+    assert 0.005 < (dry != wet).any(axis=2).mean() < 0.1 and (dry == unseen).all()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from srfgp.agents.logs.reader import CHUNK, MAX_HORIZON, LogReader
 from srfgp.agents.logs.scores import LEVELS, PREDICTORS, WIDTHS, Errors, plot_scores
-from srfgp.agents.models import SRFGP
+from srfgp.agents.models import SRFGP, Columns
 from srfgp.agents.models.snapshots import mean_of
 from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
@@ -26,6 +26,8 @@ class LogFit:
         self._earlier = np.zeros(history * len(state))  # the changes that led to the next chunk, latest first
         self.reader, self.state, self.samples = reader, list(state), 0
         self.model = SRFGP(*sizes, n_features, seed=seed, linear=True, adapt=True)
+        earlier = [f"change of {name}, {lag + 1} back" for lag in range(history) for name in state]
+        self.model.columns = Columns((*reader.columns, *earlier), tuple(state))
         self._models = self.model, SRFGP(*sizes, 0, linear=True)
         self._one_step, self._long = Errors(len(state)), Errors(len(state))
         self._inside = np.zeros((2, len(state), len(LEVELS)))

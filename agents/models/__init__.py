@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from srfgp.support.imports import lazy_names
 
 if TYPE_CHECKING:
-    from srfgp.agents.models.base import Model, Surprise
+    from srfgp.agents.models.base import Columns, Model, Surprise
     from srfgp.agents.models.gp.model import SRFGP
     from srfgp.agents.models.others.ensemble import Ensemble
     from srfgp.agents.models.others.exact import ExactGP
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SRFGP",
+    "Columns",
     "Draws",
     "Ensemble",
     "ExactGP",
@@ -32,6 +33,7 @@ __getattr__ = lazy_names(
         "Draws": "snapshots",
         "Snapshot": "snapshots",
         "PriorMean": "prior",
+        "Columns": "base",
         "Model": "base",
         "Surprise": "base",
         "Ensemble": "others.ensemble",

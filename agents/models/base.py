@@ -26,6 +26,13 @@ class Surprise(NamedTuple):
     changed: bool  # whether this sample confirmed a sudden change
 
 
+class Columns(NamedTuple):
+    """The names of a model's inputs and outputs, in order."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
 class Learner(Protocol):
     """How an agent feeds a model. A `@kernel` one is compiled into the agent's step."""
 
@@ -42,6 +49,8 @@ class Model(ABC):
     A subclass writes `update` and `predict`. The other methods have defaults built on those, which it can
     replace with faster or more exact ones.
     """
+
+    columns: Columns | None = None  # set for a model fitted to a log, and saved with it
 
     def __init__(self, input_dim: int, output_dim: int) -> None:
         self.input_dim = whole_number("input_dim", input_dim)

@@ -26,6 +26,7 @@ class PriorMean(Model):
     def __init__(self, model: Model, prior: Callable[[np.ndarray], Sequence[float]] | Snapshot) -> None:
         super().__init__(model.input_dim, model.output_dim)
         self.model, self._given, self._inner = model, prior, None
+        self.columns = model.columns
         self.prior: Any = _compiled(prior) if inspect.isfunction(prior) else prior
         if inspect.isfunction(prior) and np.shape(prior(np.ones(self.input_dim))) != (self.output_dim,):
             raise ValueError(f"the prior must return {self.output_dim} numbers, one for each output")

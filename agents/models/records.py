@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from srfgp.agents import models
-from srfgp.agents.models.base import Model
+from srfgp.agents.models.base import Columns, Model
 from srfgp.support.files import PathLike, read_archive, write_archive
 
 M = TypeVar("M", bound=Model)
@@ -21,7 +21,8 @@ class RecordedModel(Model):
 
 
 def to_record(model: Model) -> dict[str, Any]:
-    return {"name": type(model).__name__, "settings": model.settings(), "state": model.state()}
+    record = {"name": type(model).__name__, "settings": model.settings(), "state": model.state()}
+    return record | {"columns": model.columns}
 
 
 def from_record(record: dict[str, Any], cls: type[Model] | None = None) -> Model:
@@ -31,6 +32,8 @@ def from_record(record: dict[str, Any], cls: type[Model] | None = None) -> Model
             raise ValueError(f"its class, {record['name']}, is not built in; load it through that class")
         model = (cls or getattr(models, record["name"]))(**record["settings"])
         model.restore(record["state"])
+        if record.get("columns"):
+            model.columns = Columns(*map(tuple, record["columns"]))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"cannot rebuild the saved model: {error}") from error
     return model

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srfgp.agents.models import SRFGP, Ensemble, ExactGP
+from srfgp.agents.models import SRFGP, Columns, Ensemble, ExactGP
 from srfgp.agents.models.gp.features import feature_rows
 
 
@@ -77,6 +77,20 @@ def test_linear_features_alone_are_ridge_regression():
     np.testing.assert_allclose(
         model.mean(X), design @ np.linalg.solve(design.T @ design + 0.25 * np.eye(3), design.T @ Y)
     )
+
+
+def test_groups_make_a_sum_of_functions_and_are_saved_with_the_column_names(tmp_path):
+    model = SRFGP(2, 2, 60, 1.0, 2.0, 0.05, groups=[[0], [1], [0]])
+    model.columns = Columns(("a", "b"), ("c", "d"))
+    X, Y = samples(200)
+    model.update(np.column_stack([X[:, 0], X[:, 1] * (X[:, 0] < 0)]), Y - X[:, 1:] * (X[:, :1] >= 0))
+    model.save(tmp_path / "model.npz")
+    model = SRFGP.load(tmp_path / "model.npz")
+    corners = model.mean([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+    np.testing.assert_allclose(corners[0] + corners[3], corners[1] + corners[2], atol=1e-9)
+    assert corners[3, 0] == pytest.approx(2 * np.sin(1) + 1, abs=0.1)  # far from every sample
+    assert np.count_nonzero(model.basis.frequencies, axis=1).tolist() == [20, 10]
+    assert model.columns == (("a", "b"), ("c", "d")) and model.groups == [[0], [1], [0]]
 
 
 def test_variance_stays_positive_with_repeats_tiny_noise_and_mixed_scales():

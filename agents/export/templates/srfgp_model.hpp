@@ -43,7 +43,7 @@ inline constexpr double sine_terms[] = {$sine};
 enum OutputRow : std::size_t { offset, signal, noise };
 enum EvidenceRow : std::size_t {
   noise_floor, gain_score, gain_information, gain_scatter, gain_drift, gain_owed,
-  predictable, drift_owed, run_error, last_error, calibration, evidence_rows
+  predictable, drift_owed, run_error, last_error, evidence_rows
 };
 enum Counter : std::size_t {
   seen, noise_age, alarm, run, backlog, replay_at, changes, last_change, last_widened, counter_count
@@ -192,7 +192,6 @@ class Model {
       slot = sample_at(--counters_[detail::replay_at]);
       absorb(compare(slot, slot + input_dim), detail::limit);
     }
-    calibrate();
     return true;
   }
 
@@ -306,16 +305,6 @@ class Model {
       evidence_[predictable][o] += drift_rate * (clip(z * expected) - evidence_[predictable][o]);
       const double surplus = std::max(evidence_[predictable][o] - drift_threshold, 0.0);
       evidence_[drift_owed][o] += drift_response * surplus * level / square(signal(o));
-    }
-  }
-
-  // Scale the reported deviations so that 5% of errors fall outside 1.96 of them.
-  void calibrate() {
-    for (std::size_t o = 0; o < output_dim; ++o) {
-      double& level = evidence_[detail::calibration][o];
-      last_.deviation[o] *= std::exp(level);
-      const bool outside = std::abs(last_.error[o]) > 1.96 * last_.deviation[o];
-      level = std::clamp(level + detail::calibration_rate * (outside ? 0.95 : -0.05), -4.0, 1.0);
     }
   }
 

@@ -30,7 +30,7 @@ from srfgp.agents.models.gp.posterior import (
     compare,
 )
 from srfgp.agents.models.gp.tiles import add_outer, blend_with_diagonal, dot, multiply
-from srfgp.support.jit import formula, hot
+from srfgp.support.jit import hot
 from srfgp.support.simd import aligned_zeros
 
 
@@ -57,7 +57,6 @@ class Tuning(NamedTuple):
     change_gain: float = 2.0  # after a change, in units of error over signal: deviation of each gain,
     change_shift: float = 0.5  # of a shift of each input, in length scales,
     change_rest: float = 0.5  # and of anything else
-    calibration_rate: float = 0.2  # of the log of a reported deviation's factor, per error outside 95%
     replays: float = 8.0  # samples relearned per update, which bounds its time
 
 
@@ -75,8 +74,7 @@ TUNING = Tuning()
     DRIFT_OWED,  # of the signal's variance
     RUN_ERROR,  # squared errors over signal since the alarm began to rise, summed
     LAST_ERROR,
-    CALIBRATION,  # log of the factor on reported deviations
-) = range(11)
+) = range(10)
 # Entries of Watch.counters.
 (
     SEEN,
@@ -92,7 +90,7 @@ TUNING = Tuning()
 
 
 class Watch(NamedTuple):
-    evidence: np.ndarray  # (11, out)
+    evidence: np.ndarray  # (10, out)
     counters: np.ndarray  # (9,)
     residual: np.ndarray  # (out, features), the second learner's weights
     recent: np.ndarray  # (buffer, in + out), a ring of samples
@@ -101,7 +99,7 @@ class Watch(NamedTuple):
 
 def make_watch(input_dim: int, output_dim: int, features: int, buffer: int) -> Watch:
     return Watch(
-        np.zeros((CALIBRATION + 1, output_dim)),
+        np.zeros((LAST_ERROR + 1, output_dim)),
         np.zeros(LAST_WIDENED + 1),
         aligned_zeros((output_dim, features)),
         np.zeros((buffer, input_dim + output_dim)),
@@ -145,20 +143,7 @@ def adapt(
         slot = watch.recent[int(counters[REPLAY_AT]) % len(watch.recent)]
         compare(basis, posterior, slot[:inputs], slot[inputs:], watch.report)
         absorb(posterior, watch.report, update_scale, tuning.limit)
-    _calibrate(watch, tuning, report)
     return changed
-
-
-@formula
-def _calibrate(watch: Watch, tuning: Tuning, report: np.ndarray) -> None:
-    """Scale the reported deviations so that 5% of errors fall outside 1.96 of them, at any noise floor."""
-    for o in range(report.shape[1]):
-        level = watch.evidence[CALIBRATION, o]
-        report[DEVIATION, o] *= np.exp(level)
-        outside = abs(report[ERROR, o]) > 1.96 * report[DEVIATION, o]
-        watch.evidence[CALIBRATION, o] = min(
-            max(level + tuning.calibration_rate * (outside - 0.05), -4.0), 1.0
-        )
 
 
 @hot

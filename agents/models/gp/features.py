@@ -6,6 +6,7 @@ A feature vector is [cosines, sines, scaled inputs, 1], the last two only with l
 padded to whole SIMD vectors with features whose prior variance is zero.
 """
 
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -26,13 +27,16 @@ class Basis(NamedTuple):
     prior: np.ndarray  # (features,), each weight's variance for a signal of deviation 1
 
 
-def make_basis(input_dim: int, n_features: int, linear: bool, seed: int) -> Basis:
-    """A basis with unit length scales. Frequencies are a Latin hypercube sample of the standard normal."""
-    pairs = -(-n_features // 2)
+def make_basis(
+    input_dim: int, n_features: int, linear: bool, seed: int, groups: Sequence[Sequence[int]] | None = None
+) -> Basis:
+    """A basis with unit length scales. A group's frequencies are a normal Latin hypercube sample."""
+    pairs, rng = -(-n_features // 2), np.random.default_rng(seed)
     padded = -(-pairs // FREQUENCY_BLOCK) * FREQUENCY_BLOCK
-    quantiles = [NormalDist().inv_cdf((k + 0.5) / pairs) for k in range(pairs)]
-    frequencies = aligned_zeros((input_dim, padded))
-    frequencies[:, :pairs] = np.random.default_rng(seed).permuted(np.tile(quantiles, (input_dim, 1)), axis=1)
+    frequencies, groups = aligned_zeros((input_dim, padded)), groups or [range(input_dim)]
+    for group, share in zip(groups, np.array_split(np.arange(pairs), len(groups)), strict=True):
+        quantiles = [NormalDist().inv_cdf((k + 0.5) / len(share)) for k in range(len(share))]
+        frequencies[np.ix_(group, share)] = rng.permuted(np.tile(quantiles, (len(group), 1)), axis=1)
     prior = np.zeros(2 * padded + linear * (input_dim // TILE + 1) * TILE)
     prior[:pairs] = prior[padded : padded + pairs] = 1 / max(pairs, 1)
     prior[2 * padded : 2 * padded + input_dim + 1] = 1.0

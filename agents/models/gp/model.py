@@ -1,6 +1,7 @@
 """The sequential random Fourier feature Gaussian process."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,8 @@ class SRFGP(RecordedModel):
         buffer: How many recent samples can be relearned after a sudden change.
         least_noise: Learn hyperparameters as if each output had this share of its deviation as noise, at
             least. A few percent stops a kink in a noiseless function from shrinking every length scale.
+        groups: Lists of input indices. The function is then a sum of one function of each group, and the
+            groups share the features evenly. List a group twice to give it twice the share.
     """
 
     def __init__(
@@ -65,6 +68,7 @@ class SRFGP(RecordedModel):
         adapt: bool = False,
         buffer: int = 100,
         least_noise: float = 0.0,
+        groups: Sequence[Sequence[int]] | None = None,
     ) -> None:
         super().__init__(input_dim, output_dim)
         if not isinstance(update_scale, int | float) or not 0 < update_scale <= 1:
@@ -76,7 +80,8 @@ class SRFGP(RecordedModel):
         self.seed, self.buffer = whole_number("seed", seed, 0), whole_number("buffer", buffer, 1, 100_000)
         self.update_scale, self.linear, self.adapt = float(update_scale), bool(linear), bool(adapt)
         self.given = check_given(input_dim, output_dim, length_scale, signal_std, noise_std)
-        self.basis = make_basis(self.input_dim, self.n_features, self.linear, self.seed)
+        self.groups = None if groups is None else _check_groups(groups, self.input_dim, self.n_features)
+        self.basis = make_basis(self.input_dim, self.n_features, self.linear, self.seed, self.groups)
         self.watch = adaptation.make_watch(input_dim, output_dim, len(self.basis.prior), self.buffer)
         self._tuner = None
         if not self.given.complete:
@@ -246,7 +251,7 @@ class SRFGP(RecordedModel):
         return Draws([self.snapshot.function._with(draw) for draw in weights], self.output_dim)
 
     def settings(self) -> dict[str, Any]:
-        names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer", "least_noise")
+        names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer", "least_noise", "groups")
         return super().settings() | self.given.settings() | {name: getattr(self, name) for name in names}
 
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -265,13 +270,26 @@ class SRFGP(RecordedModel):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._adopt(Hyperparameters(*map(np.array, state["hyperparameters"])))
-        copy_into(self._arrays(), state["arrays"])
+        evidence = state["arrays"]["evidence"][: len(self.watch.evidence)]  # format 1 has one more row
+        copy_into(self._arrays(), state["arrays"] | {"evidence": evidence})
         self._anchored = state["anchored"]
         if state["tuner"] is None:
             self._tuner = None
         elif self._tuner is not None:
             self._tuner.restore(state["tuner"])
         self._share()
+
+
+def _check_groups(groups: Sequence[Sequence[int]], inputs: int, n_features: int) -> list[list[int]]:
+    try:
+        lists = [[whole_number("an input in groups", i, 0, inputs - 1) for i in group] for group in groups]
+    except TypeError:
+        lists = []
+    if not lists or not all(0 < len(group) == len(set(group)) for group in lists):
+        raise ValueError(f"groups must be lists of distinct inputs, such as [[0, 1], [2]], not {groups!r}")
+    if 4 * len(lists) > n_features:
+        raise ValueError(f"{len(lists)} groups need {4 * len(lists)} features or more, not {n_features}")
+    return lists
 
 
 class _TunedUpdates(Updates):

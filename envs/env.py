@@ -1,6 +1,8 @@
 """RandomTrack-v0."""
 
+import copy
 import math
+import weakref
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -19,6 +21,9 @@ from srfgp.envs.simulation.patches import patch_grip
 from srfgp.envs.tracks.track import Track
 
 TRAIL_SECONDS = 60.0
+
+# The open env that drives each plant, by the plant's id. `make_vec` hands one plant to all of its envs.
+_DRIVERS: "weakref.WeakValueDictionary[int, RandomTrackEnv]" = weakref.WeakValueDictionary()
 
 
 class Plant(Protocol):
@@ -98,6 +103,8 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """`options` may fix the start's `distance`, `offset`, `heading` and `speed`."""
         start = checked_start(options)
+        if self.plant is not None:
+            self._claim_plant()
         super().reset(seed=seed)
         self._track = self._fleet.reset(0, self.np_random, start)
         self.lap_times, self._plan = [], None
@@ -123,6 +130,19 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         if fleet.sensor_noise:
             fleet.add_noise(slice(None))
         return self._outcome()
+
+    def _claim_plant(self) -> None:
+        """Take a copy of a plant that another env is driving."""
+        driver = _DRIVERS.get(id(self.plant), self)
+        if driver is not self and driver.plant is self.plant:
+            try:
+                self.plant = copy.deepcopy(self.plant)
+            except Exception as error:
+                raise ValueError(
+                    f"another env is driving this plant, and it cannot be copied ({error}). "
+                    "Close that env, or give each env its own plant"
+                ) from error
+        _DRIVERS[id(self.plant)] = self
 
     def _step_plant(self, plant: Plant) -> None:
         fleet, everyone = self._fleet, slice(None)
@@ -301,6 +321,8 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
         return self._renderer is not None and self._renderer.closed
 
     def close(self) -> None:
+        if _DRIVERS.get(id(self.plant)) is self:
+            del _DRIVERS[id(self.plant)]
         if self._renderer is not None:
             self._renderer.close()
             self._renderer = None

@@ -11,6 +11,7 @@ import numpy as np
 
 from srfgp.support.cells import SPREADSHEET_ERRORS, decimal_mark, number, seconds
 from srfgp.support.files import PathLike
+from srfgp.support.units import find_unit, split_unit
 
 DELIMITERS = ",;\t| "
 HEADER_LINES = 200  # the header is among the first of these
@@ -45,11 +46,21 @@ class Table:
         self._line, self._delimiter, cells = _find_header(top, names)
         self._waiting, self.column_count = top[self._line :], len(cells)
         self.header = cells if self._line else []  # empty when the file starts with numbers
+        self.units = self._find_units()  # as spelt, one for each column; "" for none
         self._mark: str | None = None
         self._started = False
 
+    def _find_units(self) -> list[str]:
+        """From each heading, or else from the row of text under the header that has the most known units."""
+        rows = (_tidy(next(_rows([line.lstrip("#% ")], self._delimiter), [])) for line in self._waiting)
+        texts = itertools.takewhile(lambda row: not any(map(_looks_numeric, row)), rows)
+        under = max([[], *texts], key=lambda row: sum(find_unit(cell) is not None for cell in row))
+        pairs = itertools.zip_longest(self.header, under, fillvalue="")
+        units = [split_unit(heading)[1] or cell.strip("()[]- ") for heading, cell in pairs]
+        return (units + [""] * self.column_count)[: self.column_count]
+
     def find(self, name: str) -> int | None:
-        """The column called `name`, if need be in another case or with a unit: `vx` finds `VX (m/s)`."""
+        """The column called `name`, if need be in another case or with a unit: `x` finds `X (m)` and `x_ft`."""
         matches = _matches(self.header, name)
         if len(matches) > 1:
             found = ", ".join(f"{self.header[index]} (column {index + 1})" for index in matches)
@@ -166,6 +177,7 @@ def _matches(header: list[str], name: str) -> list[int]:
         lambda cell: cell == name.strip(),
         lambda cell: folded(cell) == wanted,
         lambda cell: folded(re.sub(r"[(\[].*", "", cell)) == wanted,
+        lambda cell: folded(split_unit(cell)[0]) == wanted,
     ):
         if found := [index for index, cell in enumerate(header) if cell and same(cell)]:
             return found

@@ -23,7 +23,13 @@ def _thresholds(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
 @click.argument("log")
 @click.option("--state", required=True, metavar="COLS", callback=_names, help="The columns to predict.")
 @click.option("--action", default="", metavar="COLS", callback=_names, help="Further inputs.")
-@click.option("--time", metavar="COL", help="Never learn across a gap or a restart in this column.")
+@click.option(
+    "--time", metavar="COL", help="Resample uneven steps, and never learn across a gap or a restart."
+)
+@click.option(
+    "--time-unit", metavar="UNIT", help="Such as ms. [default: the column's, or judged from its numbers]"
+)
+@click.option("--period", type=float, metavar="SECONDS", help="Resample to this step. [default: the log's]")
 @click.option("--above", multiple=True, metavar="COL=N", callback=_thresholds, help="Use only such rows.")
 @click.option(
     "--horizon", type=int, help="Rows that the long prediction covers. [default: one second, or 20]"
@@ -35,26 +41,37 @@ def _thresholds(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
 @click.option("--plot", metavar="FILE", help="Draw the errors along the log, and the calibration.")
 @json_option
 def command(log: str, out: str | None, plot: str | None, as_json: bool, **options: Any) -> None:
-    """Learn a model from a CSV log, predicting each row before learning it."""
+    """Learn a model from a log, predicting each row before learning it.
+
+    LOG is CSV, gzipped CSV, Parquet, a ROS bag or MCAP. In a bag, columns are named TOPIC.FIELD, such as
+    /odom.twist.twist.linear.x. Of columns that share a name, speed#2 is the second.
+    """
     from tqdm import tqdm
 
     from srfgp.agents.logs import fit_log
+    from srfgp.agents.logs.bags import bag_files
 
-    check_outputs({"--out": out, "--plot": plot}, log)
+    check_outputs({"--out": out, "--plot": plot}, log, *bag_files(log))
     with tqdm(unit=" rows", disable=None, leave=False) as bar:
         fit = fit_log(log, progress=bar.update, **options)
     if out:
         fit.model.save(out)
     if plot:
         fit.plot(plot)
-    click.echo(json.dumps(fit.summary()) if as_json else _in_words(fit.summary()))
+    click.echo(json.dumps(fit.summary()) if as_json else _in_words(fit.summary(), fit.reader.guessed_unit))
 
 
-def _in_words(summary: dict[str, Any]) -> str:
+def _in_words(summary: dict[str, Any], guessed_unit: str | None) -> str:
     lines = [
         "{samples:,} samples from {rows:,} rows: {skipped:,} skipped for a missing value, "
         "{filtered:,} filtered out, {gaps:,} gaps".format(**summary)
     ]
+    if summary["period"]:
+        lines += [
+            f"{'Resampled to' if summary['resampled'] else 'Sampled at'} {1 / summary['period']:.4g} Hz"
+        ]
+    if guessed_unit not in (None, "s"):
+        lines[-1] += f", taking the times to be in {guessed_unit} (--time-unit sets another)"
     width = max(map(len, summary["rmse"]))
     titles = {"rmse": "RMSE, 1 row ahead", "horizon_rmse": f"RMSE, {summary['horizon']} rows ahead"}
     for key, title in (titles | {"coverage": "Errors inside the 95% interval"}).items():

@@ -1,17 +1,58 @@
-"""Numbers and times as people and spreadsheets spell them."""
+"""Columns as floats: Arrow's types, and the local spellings of numbers and times that it leaves as text."""
 
 import functools
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
 
 SPREADSHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"})
 MISSING = SPREADSHEET_ERRORS | {"", "-", "--", "?", "na", "n/a", "nan", "null", "none"}
+WORDS = dict.fromkeys(MISSING, np.nan) | {"true": 1.0, "false": 0.0}
+Cells = pa.Array | list[str]
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[.,'’\s]\d{3})+")  # could be a whole number in thousands
 _NUMBER = re.compile(r"[+\-−]?[\d.,'’\s]+(?:[eE][+-]?\d+)?")
 _CLOCK = re.compile(r"(?<![\d:])(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
+
+
+class BadCell(ValueError):
+    def __init__(self, row: int, cause: object) -> None:
+        super().__init__(str(cause))
+        self.row = row
+
+
+def to_floats(cells: Cells, mark: str | None, is_time: bool) -> tuple[np.ndarray, bool]:
+    """The values, NaN where missing, and whether they were clock times or dates and so are now seconds."""
+    if isinstance(cells, list):
+        return _from_text(cells, mark, is_time)
+    kind = cells.type
+    if kind in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_dictionary(kind):
+        return _from_text(cells.cast(pa.string()).fill_null("").to_pylist(), mark, is_time)
+    if hasattr(kind, "unit") and is_time:
+        ticks = cells.view(pa.int64() if kind.bit_width == 64 else pa.int32()).fill_null(0).to_numpy()
+        whole, part = np.divmod(ticks, rate := 1000 ** ("s", "ms", "us", "ns").index(kind.unit))
+        return np.where(cells.is_null(), np.nan, whole + part / rate), True
+    try:
+        floats = cells if kind == pa.float64() else cells.cast(pa.float64(), safe=False)
+    except pa.ArrowNotImplementedError:
+        raise BadCell(0, f"a {kind} is not a number") from None
+    return floats.to_numpy(zero_copy_only=False), False
+
+
+def _from_text(cells: Sequence[str], mark: str | None, is_time: bool) -> tuple[np.ndarray, bool]:
+    parse, values = seconds if is_time else number, []
+    for row, cell in enumerate(cells):
+        try:
+            values.append(float(cell.replace(".", "?").replace(",", ".") if mark == "," else cell))
+        except ValueError:
+            try:
+                values.append(parse(cell, mark))
+            except ValueError as error:
+                raise BadCell(row, error) from None
+    return np.array(values), is_time and any(":" in cell for cell in cells)
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
@@ -33,10 +74,8 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
 def number(cell: str, mark: str | None) -> float:
     """The value of a cell in a file whose decimal mark is `mark`. NaN if it is missing."""
     text = cell.strip().replace("−", "-")
-    if text.lower() in MISSING:
-        return math.nan
-    if text.lower() in ("true", "false"):
-        return float(text.lower() == "true")
+    if text.lower() in WORDS:
+        return WORDS[text.lower()]
     whole, point, decimals = text.partition(mark or ".")
     if _GROUPED.fullmatch(whole):
         whole = re.sub(r"[^\d+-]", "", whole)

@@ -73,7 +73,7 @@ class LogFit:
         reader, coverage = self.reader, self._inside[:, :, list(LEVELS).index(0.95)] / self.samples
         summary: dict[str, Any] = {
             name: getattr(reader, name)
-            for name in ("rows", "skipped", "filtered", "gaps", "period", "horizon")
+            for name in ("rows", "skipped", "filtered", "gaps", "resampled", "period", "horizon")
         }
         summary["samples"] = self.samples
         for name, values in {"rmse": self._one_step.rmse(), "horizon_rmse": self._long.rmse()}.items():
@@ -99,6 +99,8 @@ def fit_log(
     action: Sequence[str] = (),
     *,
     time: str | None = None,
+    time_unit: str | None = None,
+    period: float | None = None,
     above: Mapping[str, float] | None = None,
     horizon: int | None = None,
     history: int = 0,
@@ -108,9 +110,13 @@ def fit_log(
 ) -> LogFit:
     """Learn how the `state` columns change from each row to the next.
 
-    time: a column of seconds, clock times or dates. Nothing is learned across a gap or a restart in it.
+    path: a table (CSV, gzipped CSV or Parquet) or a ROS bag, whose columns are named TOPIC.FIELD.
+    time: a column of numbers, clock times or dates. Uneven steps are resampled, and nothing is learned
+        across a gap or a restart. A bag needs none, but takes "stamp" or "recorded".
+    time_unit: such as "ms". By default it is the column's own, or else is judged from the numbers.
+    period: resample to rows this many seconds apart. By default it is the log's, or its slowest state's.
     above: use only rows whose named columns exceed these values.
-    horizon: rows that the long prediction covers. By default one second, or 20 rows with no time in seconds.
+    horizon: rows that the long prediction covers. By default one second, or 20 rows with no time.
     history: also give the model this many of the latest changes of state, from which it can tell noise.
     progress: called with the number of rows in each chunk.
     """
@@ -120,12 +126,16 @@ def fit_log(
         raise ValueError(f"{len(state) + len(action)} columns are too many; the limit is {MAX_COLUMNS}")
     if horizon is not None:
         whole_number("horizon", horizon, 1, MAX_HORIZON)
-    reader = LogReader(path, [*state, *action], time, above or {}, horizon)
+    reader = LogReader(
+        path, state, action, time=time, time_unit=time_unit, period=period, above=above, horizon=horizon
+    )
     fit = LogFit(reader, state, whole_number("history", history, 0, MAX_HISTORY), n_features, seed)
     for chunk, (rows, linked) in enumerate(reader):
         fit.learn(chunk, rows, linked)
         if progress:
             progress(len(rows[:CHUNK]))
+    if not fit.samples and reader.resampled and not reader.filtered:
+        raise ValueError(f"{path} has no two steps in a row in which all of these columns were logged")
     if not fit.samples:
         raise ValueError(
             f"{path} has no two usable rows in a row: of its {reader.rows}, {reader.skipped} lack a value, "

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srfgp.support import tables
+from srfgp.support import text_table
 from srfgp.support.tables import open_table
 
 CLEAN = [[1.5, -2000.25], [3.0, 4.0]]
@@ -37,8 +37,8 @@ def read(folder, text, names=("a", "b"), times=()):
 )
 @pytest.mark.parametrize("block", [1 << 19, 24])
 def test_spellings_of_one_table(tmp_path, monkeypatch, text, block):
-    monkeypatch.setattr(tables, "BLOCK_CHARACTERS", block)
-    monkeypatch.setattr(tables, "HEADER_LINES", 4)
+    monkeypatch.setattr(text_table, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(text_table, "HEADER_LINES", 4)
     assert read(tmp_path, text)[0].tolist() == CLEAN
 
 

@@ -1,0 +1,88 @@
+"""What a column of times says: its unit, its period, and whether its rows are evenly spaced."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+JITTER = 0.5  # of the period: among even rows, a step further off than this is a gap or a restart
+PAUSE = 2.5  # among uneven rows, a step this many times the 90th percentile is a gap
+ON_BEAT = 0.1  # of the period: a step within this of a whole number of periods is regular
+RARE = 0.05  # a smaller share of the steps does not change what kind of clock this is
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+EPOCH = 9.5e8, 4.1e9  # s since 1970: the years 2000 to 2099
+
+
+class Timing(NamedTuple):
+    """In the unit of the times. A step outside `shortest` to `longest` is a gap or a restart."""
+
+    period: float
+    shortest: float
+    longest: float
+    even: bool  # the rows were sampled a period apart, however roughly their times were written
+
+
+def even_timing(period: float) -> Timing:
+    return Timing(period, (1 - JITTER) * period, (1 + JITTER) * period, True)
+
+
+def measure(times: np.ndarray, states: np.ndarray) -> Timing | None:
+    """The timing of (rows,) finite times of (rows, columns) states. None if the times do not rise."""
+    steps = np.diff(times)
+    if np.sum(steps > 0) <= np.sum(steps < 0):
+        return None
+    if rounded := _rounded(times):
+        return rounded
+    typical = float(np.median(steps[steps > 0]))
+    beats = np.maximum(np.round(steps / typical), 1)
+    off_beat = np.abs(steps / typical - beats)[steps >= 0]
+    if np.sum(off_beat > ON_BEAT) <= max(RARE * len(steps), 2):
+        return even_timing(float(np.median(steps)) if np.median(steps) > 0 else typical)
+    if np.median(steps) <= 0:
+        return None
+    longest = PAUSE * float(np.quantile(steps, 0.9))
+    mean = float(np.mean(steps[(steps >= 0) & (steps <= longest)]))
+    by_row, by_time = _misfits(times, states, longest)
+    if np.mean(np.abs(steps / typical - 1) > JITTER) <= RARE or np.mean(off_beat > JITTER / 2) <= RARE:
+        if by_time >= 0.9 * by_row:  # the rows pass as even, and the states do not say otherwise
+            return even_timing(typical)
+    elif by_row < 0.5 * by_time:  # the states show that even rows were stamped late, as on arrival
+        return Timing(mean, 0.0, longest, True)
+    nominal = typical > mean / 2 and np.mean(np.abs(steps / typical - 1) < 0.01) > 0.25
+    return Timing(typical if nominal else mean, 0.0, longest, False)
+
+
+def _rounded(times: np.ndarray) -> Timing | None:
+    """An even clock written with too few digits takes steps of two sizes, in a regular pattern."""
+    steps = np.diff(times)
+    low, high = np.quantile(steps, [0.02, 0.98], method="nearest")
+    if low < 0 or high - low <= ON_BEAT * high:
+        return None
+    digit = 10 ** np.round(np.log10(high - low))
+    usual = (steps > low - digit / 10) & (steps < high + digit / 10)
+    long = steps[usual] > low + digit / 2
+    spacing = np.diff(np.flatnonzero(long if long.mean() < 0.5 else ~long))  # of the rarer size
+    if abs((high - low) / digit - 1) > 0.01 or len(spacing) < 3:
+        return None
+    if np.mean(np.abs(spacing - np.median(spacing)) <= 1) < 0.9:  # lost rows come at random
+        return None
+    return Timing(float(np.mean(steps[usual])), float(low - digit / 10), float(high + digit / 10), True)
+
+
+def _misfits(times: np.ndarray, states: np.ndarray, longest: float) -> tuple[float, float]:
+    """How far rows lie from the line between their neighbours, if spaced evenly and if by their times."""
+    steps, changes = np.diff(times), np.diff(states, axis=0)
+    inside = (steps > 0) & (steps <= longest)
+    middle = np.flatnonzero(inside[:-1] & inside[1:])
+    share = (steps[middle] / (steps[middle] + steps[middle + 1]))[:, None]
+    before, across = changes[middle], changes[middle] + changes[middle + 1]
+    by_row, by_time = (np.sqrt(np.abs(before - each * across)).sum(axis=0) ** 2 for each in (0.5, share))
+    scale = by_row + by_time + np.finfo(float).tiny  # roots above, so that a wrap or an outlier counts little
+    return float(np.sum(by_row / scale)), float(np.sum(by_time / scale))
+
+
+def guess_unit(start: float, period: float) -> str:
+    """The unit that makes `start` a date, or else the one that makes the rate 0.7 to 700 Hz."""
+    for unit, size in TIME_UNITS.items():
+        if EPOCH[0] < start * size < EPOCH[1] and (period * size < 1000 or period * size % 900 == 0):
+            return unit
+    return next((unit for k, unit in enumerate(TIME_UNITS) if period <= 1.5 * 1000**k), "ns")

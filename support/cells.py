@@ -32,9 +32,10 @@ def to_floats(cells: Cells, mark: str | None, is_time: bool) -> tuple[np.ndarray
     if kind in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_dictionary(kind):
         return _from_text(cells.cast(pa.string()).fill_null("").to_pylist(), mark, is_time)
     if hasattr(kind, "unit") and is_time:
-        ticks = cells.view(pa.int64() if kind.bit_width == 64 else pa.int32()).fill_null(0).to_numpy()
-        whole, part = np.divmod(ticks, rate := 1000 ** ("s", "ms", "us", "ns").index(kind.unit))
-        return np.where(cells.is_null(), np.nan, whole + part / rate), True
+        ticks = cells.view(pa.int64() if kind.bit_width == 64 else pa.int32()).to_numpy(zero_copy_only=False)
+        rate = 1000 ** ("s", "ms", "us", "ns").index(kind.unit)
+        whole = ticks // rate  # apart, since a float does not hold every nanosecond since 1970
+        return whole + (ticks - whole * rate) / rate, True
     try:
         floats = cells if kind == pa.float64() else cells.cast(pa.float64(), safe=False)
     except pa.ArrowNotImplementedError:

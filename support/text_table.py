@@ -47,6 +47,7 @@ class TextTable(Table):
         self.column_count = len(self.header or cells)
         self.units = find_units(self.header or [""] * self.column_count, under)
         self._width = max(len(first), self.column_count)  # rows may end in a separator
+        self._types: dict[str, pa.DataType] = {}  # the last block's, which saves inferring them
 
     def blocks(self, columns: Sequence[int], times: Collection[int] = ()) -> Iterator[Block]:
         while text := self._waiting + self._file.read(BLOCK_CHARACTERS) + self._file.readline():
@@ -63,7 +64,7 @@ class TextTable(Table):
         beyond = dict.fromkeys(names[self.column_count :], pa.null())
         options = pyarrow.csv.ConvertOptions(
             include_columns=[*{names[column] for column in columns}, *beyond],
-            column_types=beyond,
+            column_types=self._types | beyond,
             decimal_point=self._mark or ".",
             null_values=[spell(word) for word in MISSING for spell in (str, str.upper, str.title)],
         )
@@ -75,6 +76,7 @@ class TextTable(Table):
                 options,
             )
         except pa.ArrowInvalid:
+            self._types = {}
             return None
         cells = [table[names[column]].chunk(0) for column in columns]
         spelt = [(k, each) for k, each in zip(columns, cells, strict=True) if each.type == pa.string()]
@@ -87,6 +89,11 @@ class TextTable(Table):
             return None
         if pa.float64() in table.schema.types and "." in text:
             self._mark = self._mark or "."
+        self._types = {
+            each.name: each.type
+            for each in table.schema
+            if each.type == pa.float64() or getattr(each.type, "unit", "") == "ns"
+        }
         self._line += len(table)
         return self._block(cells, np.arange(self._line - len(table), self._line) + 1, columns, times)
 

@@ -63,7 +63,7 @@ class LogReader:
         last_time = np.nan  # of the row before, if it is wanted
         for block in filter(len, blocks):
             links, last_time = self._links(block, last_time)
-            rows, linked = np.concatenate([rows, block[:, :width]]), np.concatenate([linked, links])
+            rows, linked = np.hstack([rows.T, block.T[:width]]).T, np.concatenate([linked, links])
             ready = max(len(rows) - self.horizon, 0) // CHUNK * CHUNK
             yield from self._chunks(rows, linked, ready)
             rows, linked = rows[ready:], linked[ready:]
@@ -78,7 +78,7 @@ class LogReader:
 
     def _links(self, block: np.ndarray, last_time: float) -> tuple[np.ndarray, float]:
         """Whether each row follows on from the one before, and the last row's time. Counts the breaks."""
-        wanted = whole = (np.abs(block) < LARGEST).all(axis=1)
+        wanted = whole = ((block < LARGEST) & (block > -LARGEST)).all(axis=1)
         for column, threshold in enumerate(self.above.values(), len(self.columns)):
             wanted = wanted & (block[:, column] > threshold)
         times = np.where(wanted, block[:, -1], np.nan)
@@ -147,7 +147,7 @@ class LogReader:
                 )
             clock = Timing(self.period / size, 0.0, np.inf, even=False)
         self._timing = clock if clock.even else even_timing(clock.period)
-        self.period, self.resampled = clock.period * size, bool(staggered or not clock.even)
+        self.period, self.resampled = float(f"{clock.period * size:.5g}"), bool(staggered or not clock.even)
         if not self._horizon_is_given and 1 / MAX_HORIZON <= self.period < 1:
             self.horizon = round(1 / self.period)
         if not self.resampled:
@@ -164,9 +164,9 @@ class LogReader:
     def _timed(self, blocks: Blocks, staggered: bool) -> Blocks:
         for block in blocks:
             present = np.abs(block) < LARGEST
-            usable = present[:, -1] & (present[:, :-1].any(axis=1) if staggered else present.all(axis=1))
+            usable = present[:, -1] if staggered else present.all(axis=1)
             self.skipped += len(block) - int(np.count_nonzero(usable))
-            yield np.where(present, block, np.nan)[usable]
+            yield block if present.all() else np.where(present, block, np.nan)[usable]
 
     def _measure(self, rows: np.ndarray, states: list[int]) -> Timing:
         if len(rows) < 2:

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from srfgp.agents.logs.timing import Timing
+from srfgp.support.jit import direct, formula
 
 TURNS = 2 * np.pi, 360.0
 WRAP = 0.1  # of a turn: a jump this close to a whole turn is an angle that wraps
+ROUNDING = 0.01  # by which a written angle may pass the end of its range
+SAME_TIME = 1e-3  # of the period: closer times differ only by rounding
 MAX_TICKS = 1 << 15  # in one block
 
 
@@ -51,11 +54,12 @@ class Resampler:
         self._latest = rows[-1, -1]
         for column, kept in enumerate(self._samples):
             present = np.isfinite(rows[:, column])
-            both = np.hstack([kept, [rows[:, -1][present], rows[:, column][present]]])
+            new = np.stack([rows[:, -1], rows[:, column]])
+            both = np.hstack([kept, new if present.all() else new[:, present]])
             if not np.all(both[0, 1:] > both[0, :-1]):
                 both = both[:, np.argsort(both[0], kind="stable")]
                 both = both[:, np.diff(both[0], append=np.inf) > 0]  # the last of those that share a time
-            self._samples[column] = both
+            self._samples[column] = np.ascontiguousarray(both)
 
     def _rows_until(self, end: float) -> Iterator[np.ndarray]:
         if all(each.size for each in self._samples):
@@ -87,35 +91,49 @@ class Resampler:
             if run[0] > self._done:  # after a pause, start again on a sample
                 self._origin, self._count = run[0], 0
             self._done = min(run[-1], end)
-            stop = int((self._done - self._origin) / period + 1e-3) + 1
+            stop = int((self._done - self._origin) / period + SAME_TIME) + 1
             for first in range(self._count, stop, MAX_TICKS):
                 self._count = min(first + MAX_TICKS, stop)
                 yield np.minimum(self._origin + period * np.arange(first, self._count), run[-1])
 
 
+@direct()
 def _interpolate(times: np.ndarray, values: np.ndarray, ticks: np.ndarray, pause: float) -> np.ndarray:
-    after = np.minimum(np.searchsorted(times, ticks), len(times) - 1)
-    before = np.where(times[after] == ticks, after, np.maximum(after - 1, 0))
-    (start, span), first = (times[before], times[after] - times[before]), values[before]
-    share, change = (ticks - start) / np.where(span > 0, span, 1), values[after] - first
-    result = first + share * change
-    for turn in TURNS:  # an angle goes the short way round
-        k = np.flatnonzero(np.abs(np.abs(change) - turn) < WRAP * turn)
-        low = np.where(np.minimum(first[k], first[k] + change[k]) < 0, -turn / 2, 0)
-        short = (first[k] + share[k] * (change[k] - np.sign(change[k]) * turn) - low) % turn + low
-        inside = np.abs(first[k] + change[k] / 2 - low - turn / 2) + np.abs(change[k]) / 2 <= turn * 0.5001
-        result[k[inside]] = short[inside]
-    return np.where((span <= pause) & (ticks >= times[0]) & (ticks <= times[-1]), result, np.nan)
+    result, after = np.full(len(ticks), np.nan), 0
+    for row, tick in enumerate(ticks):
+        while after < len(times) - 1 and times[after] < tick:
+            after += 1
+        if times[after] == tick:
+            result[row] = values[after]
+        elif after and tick < times[after] <= times[after - 1] + pause:
+            share = (tick - times[after - 1]) / (times[after] - times[after - 1])
+            result[row] = _between(values[after - 1], values[after], share)
+    return result
 
 
+@formula
+def _between(first: float, second: float, share: float) -> float:
+    """Along a line, except that an angle which wraps goes the short way round."""
+    change = second - first
+    for turn in TURNS:
+        if abs(abs(change) - turn) < WRAP * turn:
+            low = -turn / 2 if min(first, second) < 0 else 0.0
+            if min(first, second) > low - ROUNDING and max(first, second) < low + turn + ROUNDING:
+                return (first + share * (change - np.sign(change) * turn) - low) % turn + low
+    return first + share * change
+
+
+@direct()
 def _hold(
     times: np.ndarray, values: np.ndarray, ticks: np.ndarray, pause: float, period: float
 ) -> np.ndarray:
-    first, last = (
-        np.maximum(np.searchsorted(times, each, "right") - 1, 0) for each in (ticks, ticks + period)
-    )
-    area = np.append(0, np.cumsum(values[:-1] * np.diff(times)))  # under the held signal, up to each sample
-    age = ticks - times[first]
-    total = area[last] - area[first] + values[last] * (ticks - times[last] + period) - values[first] * age
-    mean = np.where(first == last, values[first], total / period)
-    return np.where((age >= 0) & (age <= pause), mean, np.nan)
+    result, held = np.full(len(ticks), np.nan), 0
+    for row, tick in enumerate(ticks):
+        while held < len(times) - 1 and times[held + 1] <= tick + SAME_TIME * period:
+            held += 1
+        if -SAME_TIME * period <= tick - times[held] <= pause:
+            result[row], later = values[held], held + 1
+            while later < len(times) and times[later] < tick + (1 - SAME_TIME) * period:
+                result[row] += (1 - (times[later] - tick) / period) * (values[later] - values[later - 1])
+                later += 1
+    return result

@@ -32,11 +32,12 @@ def measure(times: np.ndarray, states: np.ndarray) -> Timing | None:
         return None
     if rounded := _rounded(times):
         return rounded
-    typical = float(np.median(steps[steps > 0]))
+    typical = float(np.quantile(steps[steps > 0], 0.5, method="lower"))
+    typical = float(np.mean(steps[np.abs(steps / typical - 1) < 0.01]))  # floats round times since 1970
     beats = np.maximum(np.round(steps / typical), 1)
     off_beat = np.abs(steps / typical - beats)[steps >= 0]
     if np.sum(off_beat > ON_BEAT) <= max(RARE * len(steps), 2):
-        return even_timing(float(np.median(steps)) if np.median(steps) > 0 else typical)
+        return even_timing(typical)
     if np.median(steps) <= 0:
         return None
     longest = PAUSE * float(np.quantile(steps, 0.9))
@@ -65,7 +66,9 @@ def _rounded(times: np.ndarray) -> Timing | None:
         return None
     if np.mean(np.abs(spacing - np.median(spacing)) <= 1) < 0.9:  # lost rows come at random
         return None
-    return Timing(float(np.mean(steps[usual])), float(low - digit / 10), float(high + digit / 10), True)
+    run = max(np.split(times, np.flatnonzero(~usual) + 1), key=len)
+    period = np.polyfit(np.arange(len(run)), run - run[0], 1)[0] if len(run) > 100 else np.mean(steps[usual])
+    return Timing(float(period), float(low - digit / 10), float(high + digit / 10), True)
 
 
 def _misfits(times: np.ndarray, states: np.ndarray, longest: float) -> tuple[float, float]:

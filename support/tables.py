@@ -87,4 +87,4 @@ def open_table(path: PathLike, names: Sequence[str]) -> Iterator[Table]:
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{path} is truncated or damaged: {error}") from None
         except csv.Error as error:
-            raise ValueError(f"{path} is not a table of text: {error}") from None
+            raise ValueError(f"{path} is in an unsupported format, not a table of text: {error}") from None

@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -12,13 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from srfgp.support.cells import MISSING, SPREADSHEET_ERRORS, WORDS, decimal_mark
+from srfgp.support.cells import MISSING, SPREADSHEET_ERRORS, decimal_mark
 from srfgp.support.header import find_header, find_units, looks_numeric, matches, split_line
+from srfgp.support.ragged import fill_short_rows, holds_rows
 from srfgp.support.tables import Block, Table
 
 HEADER_LINES = 200  # the header is among the first of these
 BLOCK_CHARACTERS = 1 << 19
-OPTIONAL = 0.1  # a column that has no number in more than this share of rows may be left off their end
+
+_MARKUP = re.compile(r'\s*(<[?!\w]|[\[\s]*{\s*"|\[\s*\[|%PDF)')  # how XML, JSON and PDF start
 
 
 class TextTable(Table):
@@ -29,18 +31,10 @@ class TextTable(Table):
         top = [line for _ in range(HEADER_LINES) if (line := file.readline(BLOCK_CHARACTERS))]
         _check_is_text(path, "".join(top))
         self._line, self._delimiter, cells = find_header(top, names)
-        if not any(matches(cells, name) for name in names) and re.match(
-            r'\s*(<[?!\w]|[\[\s]*{\s*"|\[\s*\[|%PDF)', "".join(top)
-        ):
+        if _MARKUP.match("".join(top)) and not any(matches(cells, name) for name in names):
             raise _unsupported(path)
-        self.header, under, first = cells if self._line else [], [], cells
-        rest, self._waiting = iter(top[self._line :]), ""
-        for line in itertools.chain(rest, file):  # units and the like come before any number
-            if self._is_data(row := split_line(line, self._delimiter)) and any(map(looks_numeric, row)):
-                first, self._waiting = row, line + "".join(rest)
-                break
-            under += [split_line(line.lstrip("#% "), self._delimiter)] if len(under) < HEADER_LINES else []
-            self._line += 1
+        self.header = cells if self._line else []
+        under, first = self._skip_to_numbers(top[self._line :])
         if self._delimiter == " " and len(first) < len(self.header):  # `x [m]` is one heading
             joined = re.findall(r"\S+(?: [(\[].*?[)\]](?!\S))?", " ".join(self.header))
             self.header = joined if len(joined) == len(first) else self.header
@@ -48,6 +42,35 @@ class TextTable(Table):
         self.units = find_units(self.header or [""] * self.column_count, under)
         self._width = max(len(first), self.column_count)  # rows may end in a separator
         self._types: dict[str, pa.DataType] = {}  # the last block's, which saves inferring them
+
+    def _skip_to_numbers(self, top: list[str]) -> tuple[list[list[str]], list[str]]:
+        """The rows of units and the like that come before any number, and the first row with one."""
+        rest, under, self._waiting = iter(top), [], ""
+        lines, again = itertools.tee(itertools.chain(rest, self._file))
+        for line, row in self._rows(lines):
+            text = "".join(itertools.islice(again, self._line - line + 1))
+            swallows = holds_rows(row, self._delimiter, [0], times=[0])  # left for `blocks` to refuse
+            if swallows or (self._is_data(row) and any(map(looks_numeric, row))):
+                self._line, self._waiting = line - 1, text + "".join(rest)
+                return under, row
+            if len(under) < HEADER_LINES:
+                under.append(split_line(text.lstrip("#% "), self._delimiter))
+        return under, []
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each row after the line that it starts on. `self._line` follows the last line read."""
+        if self._delimiter == " ":
+            lines = (line.strip() + "\n" for line in lines)
+        reader, before = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True), self._line
+        try:
+            for row in reader:
+                line, self._line = self._line + 1, before + reader.line_num
+                yield line, row
+        except csv.Error:  # a cell has passed the reader's limit of 131,072 characters
+            raise self._unclosed(self._line + 1) from None
+
+    def _unclosed(self, line: int) -> ValueError:
+        return ValueError(f"{self.path}, line {line}: a quote is not closed; close or remove it")
 
     def blocks(self, columns: Sequence[int], times: Collection[int] = ()) -> Iterator[Block]:
         while text := self._waiting + self._file.read(BLOCK_CHARACTERS) + self._file.readline():
@@ -65,6 +88,7 @@ class TextTable(Table):
         options = pyarrow.csv.ConvertOptions(
             include_columns=[*{names[column] for column in columns}, *beyond],
             column_types=self._types | beyond,
+            strings_can_be_null=True,
             decimal_point=self._mark or ".",
             null_values=[spell(word) for word in MISSING for spell in (str, str.upper, str.title)],
         )
@@ -81,7 +105,7 @@ class TextTable(Table):
         cells = [table[names[column]].chunk(0) for column in columns]
         spelt = [(k, each) for k, each in zip(columns, cells, strict=True) if each.type == pa.string()]
         if (
-            any(column not in times or ":" not in each[0].as_py() for column, each in spelt)
+            any(column not in times or ":" not in str(each[0]) for column, each in spelt)
             or (all(each.null_count for each in cells) and re.search(r'\n[\t ,;|"]*\n', "\n" + text))
             or ("#" in text and re.search(r'\n[ "]*#', "\n" + text))
             or ('"' in text and not _quotes_are_plain(text, len(table), self._delimiter))
@@ -99,17 +123,10 @@ class TextTable(Table):
 
     def _read_ragged(self, text: str, columns: Sequence[int], times: Collection[int]) -> Block:
         lines, rows, places = io.StringIO(text).readlines(), [], []
-        source: Iterator[str] = itertools.chain(lines, self._file)  # a quoted cell may run past the block
-        source = (line.strip() + "\n" for line in source) if self._delimiter == " " else source
-        reader = csv.reader(source, delimiter=self._delimiter, skipinitialspace=True)
-        while reader.line_num < len(lines):
-            line = self._line + reader.line_num + 1
-            try:
-                row = next(reader)
-            except csv.Error:  # a cell has passed the reader's limit of 131,072 characters
-                row = None
-            if row is None or (self._line + reader.line_num > line and self._holds_rows(row, columns, times)):
-                raise ValueError(f"{self.path}, line {line}: a quote is not closed; close or remove it")
+        end = self._line + len(lines)
+        for line, row in self._rows(itertools.chain(lines, self._file)):  # a cell may run past the block
+            if self._line > line and holds_rows(row, self._delimiter, columns, times):
+                raise self._unclosed(line)
             if self._is_data(row):
                 if len(row) > self.column_count and "".join(row[self.column_count :]).strip():
                     raise ValueError(
@@ -117,8 +134,9 @@ class TextTable(Table):
                     )
                 rows.append(row)
                 places.append(line)
-        self._line += reader.line_num
-        rows = _fill_short_rows(rows, self.column_count)
+            if self._line >= end:
+                break
+        rows = fill_short_rows(rows, self.column_count)
         try:
             self._mark = self._mark or decimal_mark(
                 (row[k] for row in rows for k in columns), self._delimiter
@@ -126,16 +144,6 @@ class TextTable(Table):
         except ValueError as error:
             raise ValueError(f"{self.path}: {error}") from None
         return self._block([[row[k] for row in rows] for k in columns], np.array(places, int), columns, times)
-
-    def _holds_rows(self, row: list[str], columns: Sequence[int], times: Collection[int]) -> bool:
-        """Whether a cell of several lines has swallowed rows, and is not a note."""
-        inner = (split_line(line, self._delimiter) for cell in row for line in cell.split("\n")[1:])
-        return any(
-            len(cells) > max(columns)
-            and any(map(looks_numeric, cells))
-            and all(k in times or looks_numeric(cells[k]) or cells[k].lower() in WORDS for k in columns)
-            for cells in inner
-        )
 
     def _is_data(self, row: list[str]) -> bool:
         first = row[0].strip() if row else ""
@@ -152,21 +160,6 @@ def _quotes_are_plain(text: str, rows: int, delimiter: str) -> bool:
     return closed and text.count("\n") == rows and f'{delimiter} "' not in text
 
 
-def _fill_short_rows(rows: list[list[str]], width: int) -> list[list[str]]:
-    """Pad a row that only leaves off optional columns. Blank any other, since its cells may have shifted."""
-    if all(len(row) >= width for row in rows):
-        return rows
-    sample = rows[:: len(rows) // 256 + 1]
-
-    def numeric(row: list[str], column: int) -> bool:
-        return column < len(row) and looks_numeric(row[column])
-
-    allowed = max(OPTIONAL * len(sample), 1)
-    needed = (k for k in reversed(range(width)) if sum(not numeric(row, k) for row in sample) <= allowed)
-    last = next(needed, 0)
-    return [row if len(row) >= width else (row if numeric(row, last) else []) + [""] * width for row in rows]
-
-
 def _check_is_text(path: str, top: str) -> None:
     if re.match("\ufffd\ufffd.?\0|(?:[^\0]\0){8}", top):
         raise ValueError(f"{path} is UTF-16, not UTF-8 text; save it as 'CSV UTF-8'")
@@ -178,9 +171,5 @@ def _check_is_text(path: str, top: str) -> None:
 
 def _unsupported(path: str) -> ValueError:
     suffix = Path(path).suffix.lower()
-    kind = (
-        "not a table of text, despite its name"
-        if suffix in (".csv", ".tsv", ".txt")
-        else suffix or "not text"
-    )
+    kind = "not a table of text" if suffix in ("", ".csv", ".tsv", ".txt") else suffix
     return ValueError(f"{path} is in an unsupported format ({kind}); tables are CSV, gzipped CSV or Parquet")

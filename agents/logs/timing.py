@@ -10,6 +10,10 @@ ON_BEAT = 0.1  # of the period: a step within this of a whole number of periods 
 RARE = 0.05  # a smaller share of the steps does not change what kind of clock this is
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 EPOCH = 9.5e8, 4.1e9  # s since 1970: the years 2000 to 2099
+NOT_RISING = (
+    "its time does not rise from most rows to the next. Sort the log oldest first, and give times finer than "
+    "its sampling period, or leave the time column out. For a bag, give the time 'recorded'"
+)
 
 
 class Timing(NamedTuple):
@@ -21,15 +25,19 @@ class Timing(NamedTuple):
     even: bool  # the rows were sampled a period apart, however roughly their times were written
 
 
+class UnusableTimes(ValueError):
+    """Its message lacks the name of the file."""
+
+
 def even_timing(period: float) -> Timing:
     return Timing(period, (1 - JITTER) * period, (1 + JITTER) * period, True)
 
 
-def measure(times: np.ndarray, states: np.ndarray) -> Timing | None:
-    """The timing of (rows,) finite times of (rows, columns) states. None if the times do not rise."""
+def measure(times: np.ndarray, states: np.ndarray) -> Timing:
+    """The timing of (rows,) finite times of (rows, columns) states."""
     steps = np.diff(times)
     if np.sum(steps > 0) <= np.sum(steps < 0):
-        return None
+        raise UnusableTimes(NOT_RISING)
     if rounded := _rounded(times):
         return rounded
     typical = float(np.quantile(steps[steps > 0], 0.5, method="lower"))
@@ -39,7 +47,7 @@ def measure(times: np.ndarray, states: np.ndarray) -> Timing | None:
     if np.sum(off_beat > ON_BEAT) <= max(RARE * len(steps), 2):
         return even_timing(typical)
     if np.median(steps) <= 0:
-        return None
+        raise UnusableTimes(NOT_RISING)
     longest = PAUSE * float(np.quantile(steps, 0.9))
     mean = float(np.mean(steps[(steps >= 0) & (steps <= longest)]))
     by_row, by_time = _misfits(times, states, longest)

@@ -61,7 +61,7 @@ def test_rounded_times_leave_the_rows_as_they_are(tmp_path, rate, digits):
 @pytest.mark.parametrize("lost", [0.003, 0.05, 0.2])
 def test_lost_rows_are_gaps_and_not_rounding(tmp_path, lost):
     k = np.flatnonzero(np.random.default_rng(1).random(1500) > lost)
-    reader, rows, linked = read(write(tmp_path / "log.csv", "t,x", k / 100, k))
+    reader, _, linked = read(write(tmp_path / "log.csv", "t,x", k / 100, k))
     assert reader.period == 0.01 and not reader.resampled
     assert linked[:-1].tolist() == (np.diff(k) == 1).tolist()
 

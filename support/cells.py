@@ -36,8 +36,10 @@ def to_floats(cells: Cells, mark: str | None, is_time: bool) -> tuple[np.ndarray
         rate = 1000 ** ("s", "ms", "us", "ns").index(kind.unit)
         whole = ticks // rate  # apart, since a float does not hold every nanosecond since 1970
         return whole + (ticks - whole * rate) / rate, True
+    if not cells.null_count and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+        return np.from_dlpack(cells), False  # `to_numpy` would import pandas, where that is installed
     try:
-        floats = cells if kind == pa.float64() else cells.cast(pa.float64(), safe=False)
+        floats = cells.cast(pa.float64(), safe=False)
     except pa.ArrowNotImplementedError:
         raise BadCell(0, f"a {kind} is not a number") from None
     return floats.to_numpy(zero_copy_only=False), False

@@ -27,6 +27,7 @@ _SPELLINGS = {
     Unit("s", 1e-9): "ns nsec nanos nanosecond nanoseconds",
     Unit("s", 60.0): "min minute minutes",
     Unit("s", 3600.0): "h hr hour hours",
+    Unit("s", 86400.0): "day days",
     Unit("rad", 1.0): "rad radian radians",
     Unit("rad", math.pi / 180): "deg ° degree degrees",
     Unit("m/s", 1.0): "m/s mps",
@@ -41,7 +42,7 @@ _SPELLINGS = {
     Unit("m/s²", 9.80665): "g",
 }
 _UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-_WORDS = {"in", "h", "g"}  # at the end of a name, as in `x_in`, these seldom mean a unit
+_WORDS = {"in", "h", "g", "day"}  # at the end of a name, as in `x_in`, these seldom mean a unit
 
 
 def find_unit(text: str) -> Unit | None:

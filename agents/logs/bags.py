@@ -28,7 +28,7 @@ def is_bag(path: PathLike) -> bool:
 
 
 def bag_files(path: PathLike) -> list[str]:
-    """The files that make up a ROS 2 bag, given its folder or its metadata. None for any other log."""
+    """The files that make up a ROS 2 bag, given its folder or its metadata. Empty for any other log."""
     folder = Path(path).parent if Path(path).name == "metadata.yaml" else Path(path)
     return [str(file) for file in folder.glob("*") if re.search(NAMES, file.name)]
 
@@ -106,6 +106,8 @@ def _reading(path: PathLike) -> Iterator[None]:
         raise
     except Exception as error:  # rosbags lets through those of SQLite, struct and each decompressor
         cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        if Path(path).name != "metadata.yaml" and (Path(path).parent / "metadata.yaml").exists():
+            cause += " If its bag is compressed, name the bag's folder"
         raise ValueError(f"{path} is truncated, damaged or not a ROS bag: {cause}") from None
 
 

@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 JITTER = 0.5  # of the period: among even rows, a step further off than this is a gap or a restart
-PAUSE = 2.5  # among uneven rows, a step this many times the 90th percentile is a gap
+PAUSE = 2.5  # among uneven rows, a step this many times the 95th percentile is a gap
 ON_BEAT = 0.1  # of the period: a step within this of a whole number of periods is regular
+LOST_ROWS = 3.5  # periods: a longer step among even rows is a pause, which may end off the beat
+MOST_LOST = 0.3  # if a larger share of the steps skips a beat, the rows are uneven
 RARE = 0.05  # a smaller share of the steps does not change what kind of clock this is
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 EPOCH = 9.5e8, 4.1e9  # s since 1970: the years 2000 to 2099
+SERIAL_DAYS = 36526, 73050  # the same years, as spreadsheets count them
 NOT_RISING = (
     "its time does not rise from most rows to the next. Sort the log oldest first, and give times finer than "
     "its sampling period, or leave the time column out. For a bag, give the time 'recorded'"
@@ -42,21 +45,24 @@ def measure(times: np.ndarray, states: np.ndarray) -> Timing:
         return rounded
     typical = float(np.quantile(steps[steps > 0], 0.5, method="lower"))
     typical = float(np.mean(steps[np.abs(steps / typical - 1) < 0.01]))  # floats round times since 1970
-    beats = np.maximum(np.round(steps / typical), 1)
-    off_beat = np.abs(steps / typical - beats)[steps >= 0]
-    if np.sum(off_beat > ON_BEAT) <= max(RARE * len(steps), 2):
+    beats = steps[steps >= 0] / typical
+    odd = np.abs(beats - 1) > JITTER  # gaps, if the rows are even
+    off_beat = np.where(beats < LOST_ROWS, np.abs(beats - np.maximum(np.round(beats), 1)), 0) > ON_BEAT
+    if np.sum(off_beat | odd) <= max(RARE * len(steps), 2):
         return even_timing(typical)
     if np.median(steps) <= 0:
         raise UnusableTimes(NOT_RISING)
-    longest = PAUSE * float(np.quantile(steps, 0.9))
+    longest = PAUSE * float(np.quantile(steps, 1 - RARE))
     mean = float(np.mean(steps[(steps >= 0) & (steps <= longest)]))
     by_row, by_time = _misfits(times, states, longest)
-    if np.mean(np.abs(steps / typical - 1) > JITTER) <= RARE or np.mean(off_beat > JITTER / 2) <= RARE:
+    if odd.mean() <= RARE:
         if by_time >= 0.9 * by_row:  # the rows pass as even, and the states do not say otherwise
             return even_timing(typical)
-    elif by_row < 0.5 * by_time:  # the states show that even rows were stamped late, as on arrival
-        return Timing(mean, 0.0, longest, True)
-    nominal = typical > mean / 2 and np.mean(np.abs(steps / typical - 1) < 0.01) > 0.25
+    elif by_row < 0.5 * by_time or _runs_on(states, steps / typical):
+        return Timing(mean, 0.0, longest, True)  # the states show that even rows were stamped on arrival
+    elif off_beat.mean() <= RARE and np.mean(odd & (beats < LOST_ROWS)) <= MOST_LOST:
+        return even_timing(typical)  # with pauses and lost rows
+    nominal = typical > mean / 2 and np.mean(np.abs(beats - 1) < 0.01) > 0.25
     return Timing(typical if nominal else mean, 0.0, longest, False)
 
 
@@ -91,9 +97,18 @@ def _misfits(times: np.ndarray, states: np.ndarray, longest: float) -> tuple[flo
     return float(np.sum(by_row / scale)), float(np.sum(by_time / scale))
 
 
+def _runs_on(states: np.ndarray, beats: np.ndarray) -> bool:
+    """Whether frequent long pauses change the states no more than one step does, as between bursts."""
+    changes, paused = np.abs(np.diff(states, axis=0)), beats > 10 * LOST_ROWS
+    return bool(paused.mean() > RARE and np.all(changes[paused].mean(0) < 2 * changes[~paused].mean(0)))
+
+
 def guess_unit(start: float, period: float) -> str:
     """The unit that makes `start` a date, or else the one that makes the rate 0.7 to 700 Hz."""
+    if SERIAL_DAYS[0] < start < SERIAL_DAYS[1] and period < 2e-5:  # as seconds, over 50 kHz
+        return "days"
     for unit, size in TIME_UNITS.items():
-        if EPOCH[0] < start * size < EPOCH[1] and (period * size < 1000 or period * size % 900 == 0):
+        plausible = period * size < 1000 or period * size % 900 == 0  # slower logs go by quarter hours
+        if EPOCH[0] < start * size < EPOCH[1] and plausible:
             return unit
     return next((unit for k, unit in enumerate(TIME_UNITS) if period <= 1.5 * 1000**k), "ns")

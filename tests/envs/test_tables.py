@@ -1,5 +1,7 @@
 import gzip
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -146,3 +148,16 @@ def test_either_of_two_columns_with_one_name_can_be_chosen(tmp_path):
     pyarrow.parquet.write_table(twins, file := io.BytesIO())
     for text in ("title\nv,v2,v\n1,2,3\n", file.getvalue()):
         assert read(tmp_path, text, ["v#2", "v#1"])[0].tolist() == [[3, 1]]
+
+
+def test_a_plain_table_needs_neither_pandas_nor_arrows_kernels(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,2.5\n")
+    code = f"""
+import sys
+from srfgp.support.tables import open_table
+assert "pyarrow" not in sys.modules
+with open_table({str(tmp_path / "t.csv")!r}, "ab") as table:
+    assert next(table.blocks([0, 1])).values.tolist() == [[1, 2.5]]
+assert not {{"pandas", "pyarrow.compute"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -36,6 +36,7 @@ def read(path, state=("x",), action=(), time="t", **options):
         ("t", 17 * 10**14, 500, {}, 0.0005),
         ("%t", 17 * 10**17, 2 * 10**7, {"time": "%t"}, 0.02),
         ("t", 17 * 10**8, 60, {}, 60),
+        ("t", 45366.5, 0.1 / 86400, {}, 0.1),  # a spreadsheet's dates
         ("t [ms]", 0, 1, {}, 0.001),
         ("t_us", 0, 500, {}, 0.0005),
         ("t (s)", 0, 20, {}, 20),
@@ -85,6 +86,16 @@ def test_even_rows_that_were_stamped_late_are_not_resampled(tmp_path, late):
     stamps = t + np.random.default_rng(0).uniform(0, late, 1000)
     reader, rows, _ = read(write(tmp_path / "log.csv", "t,x", stamps, np.sin(t)))
     assert reader.gaps == 0 and rows[:, 0].tolist() == np.sin(t).tolist()
+
+
+def test_rows_that_arrive_in_bursts_are_even_and_short_runs_are_not_joined(tmp_path):
+    k = np.arange(1000)
+    noisy = np.sin(k / 100) + np.random.default_rng(0).normal(0, 0.05, 1000)
+    reader, rows, _ = read(write(tmp_path / "log.csv", "t,x", k // 10 / 10 + k % 10 / 1e4, noisy))
+    assert (reader.gaps, len(rows)) == (0, 1000) and reader.period == pytest.approx(0.01, rel=0.02)
+    pauses, starts = np.random.default_rng(0).uniform(1, 5, (2, 100)).repeat(10, axis=1)
+    reader, *_ = read(write(tmp_path / "log.csv", "t,x", k // 10 * 6 + pauses + k / 100, starts + k / 100))
+    assert (reader.gaps, reader.period, reader.resampled) == (99, 0.01, False)
 
 
 @pytest.mark.parametrize(("turn", "low"), [(2 * np.pi, -np.pi), (2 * np.pi, 0), (360, 0), (360, -180)])

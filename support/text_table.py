@@ -45,7 +45,8 @@ class TextTable(Table):
 
     def _skip_to_numbers(self, top: list[str]) -> tuple[list[list[str]], list[str]]:
         """The rows of units and the like that come before any number, and the first row with one."""
-        rest, under, self._waiting = iter(top), [], ""
+        under: list[list[str]] = []
+        rest, self._waiting = iter(top), ""
         lines, again = itertools.tee(itertools.chain(rest, self._file))
         for line, row in self._rows(lines):
             text = "".join(itertools.islice(again, self._line - line + 1))

@@ -67,8 +67,8 @@ def _peek(blocks: Blocks, enough: Callable[[np.ndarray], bool]) -> tuple[np.ndar
 
 def _is_staggered(present: np.ndarray) -> bool:
     """Whether every column has values, but hardly two rows in a row have them all."""
-    whole, fewest = present.all(axis=1), present.sum(axis=0).min()
-    return len(whole) > FIRST_SAMPLES and fewest > 1 and np.sum(whole[1:] & whole[:-1]) < RARE * fewest
+    whole, fewest = np.flatnonzero(present.all(axis=1)), present.sum(axis=0).min()
+    return len(present) > FIRST_SAMPLES and fewest > 1 and np.sum(np.diff(whole) == 1) < RARE * fewest
 
 
 def _longest_hold(times: np.ndarray) -> float:

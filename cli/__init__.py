@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import traceback
 from typing import Any
 
 import click
@@ -21,8 +22,13 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (ValueError, OSError, ModuleNotFoundError) as error:
-            raise click.ClickException(str(error)) from error
+        except (ValueError, OSError, ImportError) as error:
+            raise click.ClickException(str(error) or repr(error)) from error
+        except EOFError as error:  # click would take it for Ctrl-D at a prompt, and say only "Aborted!"
+            reader = traceback.extract_tb(error.__traceback__)[-1]
+            raise click.ClickException(
+                f"a file or stream ended early ({error}), while {reader.name} in {reader.filename} read it"
+            ) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

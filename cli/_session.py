@@ -5,7 +5,7 @@ import signal
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any
 
@@ -17,22 +17,23 @@ from srfgp.agents.diagnostics import Diagnostics
 from srfgp.cli._setup import Setup
 
 DEFAULT_LAPS, DEFAULT_STEPS = 3, 1000
-WARM_UP_STEPS = 15  # by a copy, so that compiling is neither timed nor watched
+STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 MAX_CRASHES = 20  # with no lap between them, before a run that waits for laps gives up
 SLOWEST = 0.5  # m/s for "gt", below which such a run gives up too
 
 
 class Session:
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.env = setup, setup.make_env(pictures=True)
+        self.setup, self.env = setup, setup.make_env()
         self.agent = setup.make_agent(self.env)
         self.laps = setup.laps or (DEFAULT_LAPS if setup.racing and not setup.steps else None)
         self.steps = setup.steps or (None if setup.racing else DEFAULT_STEPS)
         self.lap_times: list[float] = []
         self.returns, self.seconds = [0.0], array("d")
         self.counts: Counter[str] = Counter()
-        self.interrupted = False
+        self.stopped_by = 0  # a signal's number
         self._episode_laps = self._crashes = self._lap_began = 0
+        self._close_window: Callable[[], None] = lambda: None
         self._diagnostics = Diagnostics() if setup.plot else None
 
     def run(self) -> None:
@@ -41,8 +42,6 @@ class Session:
             stack.enter_context(self._interruptible())
             stack.callback(self.env.close)
             self._open_pictures(stack)
-            if isinstance(agent, MPCAgent):
-                agent.clone(stack.enter_context(setup.make_env(pictures=False))).learn(WARM_UP_STEPS)
             self._bar = stack.enter_context(tqdm(total=self.steps, unit=" steps", disable=None, leave=False))
             try:
                 if isinstance(agent, MPCAgent):
@@ -50,35 +49,41 @@ class Session:
                 else:
                     self._play()
             finally:
-                if setup.save:
+                if setup.save and self.seconds:
                     agent.save(setup.save)
-        if self._diagnostics and setup.plot:
-            self._diagnostics.plot(setup.plot)
+            if self._diagnostics and setup.plot:
+                self._diagnostics.plot(setup.plot)
         for path in filter(None, (setup.save, setup.video, setup.plot)):
-            print(f"Wrote {path}", file=sys.stderr)
+            self._say(f"Wrote {path}")
 
     @contextlib.contextmanager
     def _interruptible(self) -> Iterator[None]:
-        """Ctrl-C ends the run between two steps, where the agent is whole. A second one ends it at once."""
+        """A signal ends the run between two steps, where the agent is whole. Another Ctrl-C ends it at once.
 
-        def note(*_: Any) -> None:
-            self.interrupted = True
-            signal.signal(signal.SIGINT, usual)
+        The other signals never do, since a closing terminal or a job's manager may send them twice.
+        """
 
-        usual = signal.signal(signal.SIGINT, note)
-        try:
+        def note(number: int, _: object) -> None:
+            if self.stopped_by and number == signal.SIGINT:
+                raise KeyboardInterrupt
+            self.stopped_by = number
+            self._close_window()  # a paused one would hold the step for ever
+
+        heeded = [each for each in STOPS if signal.getsignal(each) != signal.SIG_IGN]  # as under nohup
+        with contextlib.ExitStack() as stack:
+            for each in heeded:
+                stack.callback(signal.signal, each, signal.signal(each, note))
             yield
-        finally:
-            signal.signal(signal.SIGINT, usual)
 
     def _open_pictures(self, stack: contextlib.ExitStack) -> None:
         setup, self._video, self._frame = self.setup, None, self.env.render
         if setup.render or setup.video:
-            from srfgp.envs.render import Renderer, has_display
+            from srfgp.envs.render import Renderer, ask_to_close, has_display
             from srfgp.envs.video import VideoWriter
 
             if setup.render and not has_display(dummy=True):
                 raise ValueError("--render needs a display; record with --video FILE instead")
+            self._close_window = ask_to_close
             if setup.video:
                 self._video = stack.enter_context(
                     VideoWriter(setup.video, self.env.metadata.get("render_fps", 20))
@@ -118,7 +123,7 @@ class Session:
             self.returns.append(0.0)
             self._episode_laps = 0
         done = len(self.seconds) == self.steps or len(self.lap_times) == self.laps
-        return not (done or self.interrupted or getattr(self.env.unwrapped, "window_closed", False))
+        return not (done or self.stopped_by or getattr(self.env.unwrapped, "window_closed", False))
 
     def _watch_laps(self, step: Step) -> None:
         if step.info["laps"] > self._episode_laps:
@@ -136,10 +141,12 @@ class Session:
                 raise ValueError("this agent is not finishing laps; give --steps to let it go on")
 
     def _say(self, line: str) -> None:
-        self._bar.write(line, sys.stderr)
+        with contextlib.suppress(OSError):  # the terminal may have closed, with files still to write
+            self._bar.write(line, sys.stderr)
 
     def summary(self) -> dict[str, Any]:
-        median, p99 = (1e3 * np.percentile(self.seconds, [50, 99])).tolist()
+        timed = self.seconds[1:] or self.seconds  # the first step loads or compiles the agent's code
+        median, p99 = (1e3 * np.percentile(timed, [50, 99])).tolist()
         return {
             "lap_times": self.lap_times,
             "off_track": self.counts["off_track"],
@@ -149,7 +156,7 @@ class Session:
             "steps": len(self.seconds),
             "step_ms": {"median": median, "p99": p99},
             "failed_solves": getattr(self.agent, "failures", 0),
-            "interrupted": self.interrupted,
+            "interrupted": bool(self.stopped_by),
         }
 
     def in_words(self) -> str:

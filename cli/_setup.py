@@ -38,7 +38,7 @@ class Setup:
     def racing(self) -> bool:
         return self.env.rpartition(":")[2] in ("RandomTrack", "RandomTrack-v0")
 
-    def make_env(self, pictures: bool) -> gym.Env:
+    def make_env(self) -> gym.Env:
         options = dict(self.env_options)
         if self.racing:
             options.setdefault("max_episode_steps", -1)
@@ -50,7 +50,7 @@ class Setup:
             raise ValueError(f"{self.env} has no laps; use --steps")
         elif self.render and self.video:
             raise ValueError(f"{self.env} can be shown or recorded, but not both at once")
-        if pictures and (self.render or self.video):
+        if self.render or self.video:
             options["render_mode"] = "human" if self.render else "rgb_array"
         env = make_env(self.env, **options)
         return baselines.SafetyFilter(env) if self.safety_filter else env

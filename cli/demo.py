@@ -1,7 +1,5 @@
 """`srfgp demo`: the main job, with nothing to choose."""
 
-from pathlib import Path
-
 import click
 
 from srfgp.cli import drive
@@ -20,6 +18,6 @@ def command(ctx: click.Context, seed: int, out: str) -> None:
         shown = ["--render"]
     else:
         click.echo("There is no display, so three laps are filmed at four times their speed.", err=True)
-        shown = ["--video", str(Path(out).resolve()), "--video-speed", "4"]
+        shown = ["--video", out, "--video-speed", "4"]
     with drive.command.make_context("drive", ["--seed", str(seed), *shown], ctx) as inner:
         drive.command.invoke(inner)

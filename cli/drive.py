@@ -1,11 +1,12 @@
 """`srfgp drive`: one agent on one env, live."""
 
 import json
+import os
 from typing import Any
 
 import click
 
-from srfgp.cli._options import check_outputs, env_option, json_option
+from srfgp.cli._options import check_outputs, env_option, force_option, json_option
 
 PARTS = {
     "model": {"srfgp": "SRFGP", "exact-gp": "ExactGP", "ensemble": "Ensemble"},
@@ -60,7 +61,8 @@ class _Part(click.Choice):
 @click.option("--planner", type=_Part("planner"), help="[default: the task's]")
 @click.option("--risk", type=_Part("risk"), help="[default: the task's]")
 @click.option("--load", metavar="FILE", help="Go on from a saved agent, or show one from srfgp compare.")
-@click.option("--save", metavar="FILE", help="Save the agent at the end, or at Ctrl-C.")
+@click.option("--save", metavar="FILE", help="Save the agent at the end, or when the run is stopped.")
+@force_option
 @click.option("--render", is_flag=True, help="Watch in a window.")
 @click.option("--video", metavar="FILE", help="Record a .gif or an .mp4.")
 @click.option("--video-speed", default=1, type=click.IntRange(min=1), help="Times real time.")
@@ -71,12 +73,12 @@ def command(as_json: bool, **options: Any) -> None:
     from srfgp.cli._session import Session
     from srfgp.cli._setup import Setup
 
-    outputs = {f"--{name}": options[name] for name in ("save", "video", "plot")}
-    check_outputs(outputs, options["track"])
-    check_outputs(outputs | {"--save": None}, options["load"])
     given = {name: value for name in CAR_OPTIONS if (value := options.pop(name)) is not None}
+    named = [value for value in (*given.values(), *options["env_options"].values()) if isinstance(value, str)]
+    outputs = {f"--{name}": options[name] for name in ("save", "video", "plot")}
+    check_outputs(outputs, *filter(os.path.exists, named), loaded=options["load"])
     session = Session(Setup(**options | {"env_options": options["env_options"] | given}))
     session.run()
     click.echo(json.dumps(session.summary()) if as_json else session.in_words())
-    if session.interrupted:
-        raise click.exceptions.Exit(130)
+    if session.stopped_by:
+        raise click.exceptions.Exit(128 + session.stopped_by)

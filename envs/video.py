@@ -3,8 +3,7 @@
 import contextlib
 import logging
 import math
-import subprocess
-import tempfile
+from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import GifImagePlugin, Image
 
-from srfgp.support.files import PathLike, atomic_path
+from srfgp.support.files import MARK, PathLike, atomic_path, naming_failures
 from srfgp.support.imports import require
 
 MAX_SIDE = 8192  # px
@@ -22,7 +21,7 @@ GIF_TICKS = 100  # per second: GIF counts time in hundredths
 GIF_SHORTEST = 2  # ticks: browsers stretch a shorter frame to a tenth of a second
 GIF_EXACT = 96  # a frame's commonest colours stay exact, so that flat areas never flicker
 GIF_COLOURS = 255  # with one more index that lets the last frame show through
-MP4_OPTIONS = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -c:v libx264 -preset veryfast -crf 23"
+H264_OPTIONS = {"preset": "veryfast", "crf": "23"}
 
 
 class VideoWriter:
@@ -44,10 +43,6 @@ class VideoWriter:
         self._closed = False
         with contextlib.ExitStack() as stack:
             scratch = stack.enter_context(atomic_path(path))
-            try:
-                scratch.touch()
-            except OSError as error:
-                raise OSError(f"cannot write {path}: {error.strerror}") from None
             self._encoder = formats[self.path.suffix.lower()](scratch, fps)
             self._publish = stack.pop_all()
 
@@ -66,7 +61,8 @@ class VideoWriter:
         if self._shape not in (None, pixels.shape):
             raise ValueError(f"this frame has shape {pixels.shape}, but the video's have {self._shape}")
         self._shape = pixels.shape
-        self._encoder.add(np.ascontiguousarray(pixels))
+        with naming_failures(self.path):
+            self._encoder.add(np.ascontiguousarray(pixels))
         self.frames += 1
 
     def close(self) -> None:
@@ -121,7 +117,8 @@ class _Gif:
             include_color_table=True,
         )
         if self._last is None:
-            chunks = GifImagePlugin.getheader(image, info={"loop": 0, "optimize": False})[0] + chunks
+            about = {"loop": 0, "optimize": False, "comment": MARK}
+            chunks = GifImagePlugin.getheader(image, info=about)[0] + chunks
         self._file.write(b"".join(chunks))  # one write, so that Ctrl-C cannot leave half a frame
         self._last = colours
         self._ticks += ticks
@@ -169,45 +166,25 @@ def _palette(distinct: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 class _Mp4:
-    """imageio-ffmpeg's own writer kills ffmpeg on Ctrl-C, which loses the file, so this holds the pipe."""
+    """H.264 through PyAV. It runs in this process, so Ctrl-C leaves a file that can still be finished."""
 
     def __init__(self, path: Path, fps: float) -> None:
-        self._program = require("imageio_ffmpeg", "video").get_ffmpeg_exe()
-        self._path = path
-        self._fps = fps
-        self._process: subprocess.Popen[bytes] | None = None
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by finish or abandon)
+        self._av = require("av", "video")
+        self._file = self._av.open(str(path), "w", options={"movflags": "+faststart"})
+        self._file.metadata["comment"] = MARK
+        self._stream = self._file.add_stream("libx264", Fraction(fps).limit_denominator(10_000), H264_OPTIONS)
 
     def add(self, frame: np.ndarray) -> None:
-        if self._process is None:
-            height, width, _ = frame.shape
-            source = f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {self._fps} -i -"
-            options = f"-y -v error {source} {MP4_OPTIONS} -movflags +faststart".split()
-            self._process = subprocess.Popen(
-                [self._program, *options, str(self._path)],
-                stdin=subprocess.PIPE,
-                stderr=self._log,
-                start_new_session=True,  # the terminal's Ctrl-C is for us alone
-            )
-        assert self._process.stdin is not None
-        try:
-            self._process.stdin.write(frame.data)
-        except BrokenPipeError:
-            raise self._failure() from None
+        height, width, _ = frame.shape
+        if height % 2 or width % 2:  # colour is stored for pairs of rows and of columns
+            frame = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        if not self._stream.codec_context.is_open:
+            self._stream.height, self._stream.width = frame.shape[:2]
+        self._file.mux(self._stream.encode(self._av.VideoFrame.from_ndarray(frame, "rgb24")))
 
     def finish(self) -> None:
-        assert self._process is not None
-        with self._log:
-            self._process.communicate()
-            if self._process.returncode:
-                raise self._failure()
+        self._file.mux(self._stream.encode())
+        self._file.close()
 
     def abandon(self) -> None:
-        with self._log:
-            if self._process is not None:
-                self._process.kill()
-                self._process.communicate()
-
-    def _failure(self) -> OSError:
-        self._log.seek(0)
-        return OSError(f"ffmpeg failed: {' '.join(self._log.read().decode(errors='replace').split())}")
+        self._file.close()

@@ -8,7 +8,7 @@ import numpy as np
 from srfgp.baselines.safety.guard import guard
 from srfgp.baselines.safety.value import COURSE, CURVATURE, GAP, SPEED, find_value
 from srfgp.envs.env import RandomTrackEnv, checked_action
-from srfgp.support.files import PathLike, atomic_path
+from srfgp.support.files import PathLike, save_figure
 
 GRIP_COUNTED = 0.95  # the rest is a reserve, with which the real car beats its predicted manoeuvre
 
@@ -79,5 +79,4 @@ class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
         figure.suptitle(
             f"Safe below the black line, beside an edge of curvature {axes[CURVATURE][column]:.2g} /m"
         )
-        with atomic_path(path) as scratch:
-            figure.savefig(scratch, dpi=110)
+        save_figure(figure, path, dpi=110)

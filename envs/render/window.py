@@ -31,10 +31,21 @@ def has_display(dummy: bool = False) -> bool:
     return driver not in HEADLESS_DRIVERS or (dummy and "SDL_VIDEODRIVER" in os.environ)
 
 
+def ask_to_close() -> None:
+    """Have an open window close when it next reads its events. A signal handler may call this."""
+    if pygame.display.get_init():
+        pygame.event.post(pygame.event.Event(pygame.QUIT))
+
+
 class Window:
     """Each has its own `pygame.Window` and takes only its own events, so several can be open at once."""
 
     def __init__(self, size: tuple[int, int]) -> None:
+        if not getattr(pygame, "IS_CE", False):
+            raise ImportError(
+                "a window needs pygame-ce, and plain pygame has been installed over it; run: "
+                "pip uninstall -y pygame pygame-ce && pip install pygame-ce"
+            )
         pygame.display.init()
         self._window = pygame.Window("srfgp", size, resizable=True)
         self._seen = has_display()

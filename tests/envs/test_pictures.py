@@ -7,6 +7,7 @@ from PIL import Image, ImageSequence
 
 import srfgp.envs  # noqa: F401
 from srfgp.envs.video import VideoWriter
+from srfgp.support.files import kind_of
 
 
 def frames(count=4, **options):
@@ -57,3 +58,21 @@ def test_a_failed_recording_leaves_the_old_file(tmp_path):
         video.add(np.zeros((4, 4, 3), np.uint8))
         video.add(None)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".mp4"])
+def test_ctrl_c_keeps_a_video_of_any_size_and_pace_which_is_known_as_ours(tmp_path, suffix):
+    path = tmp_path / f"lap{suffix}"
+    with pytest.raises(KeyboardInterrupt), VideoWriter(path, 12.5) as video:
+        for shade in range(25):
+            video.add(np.full((33, 51, 3), 10 * shade, np.uint8))
+        raise KeyboardInterrupt
+    count, seconds = imageio_ffmpeg.count_frames_and_secs(path)
+    assert count == 25 and seconds == pytest.approx(2, abs=0.1) and kind_of(path) == "picture"
+
+
+def test_plain_pygame_is_told_how_to_get_a_window(monkeypatch):
+    monkeypatch.delattr(pygame, "IS_CE")
+    monkeypatch.delattr(pygame, "Window")
+    with pytest.raises(ImportError, match="pip uninstall -y pygame pygame-ce"):
+        gym.make("RandomTrack-v0", render_mode="human").reset()

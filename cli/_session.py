@@ -6,6 +6,7 @@ import sys
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -18,6 +19,7 @@ from srfgp.cli._setup import Setup
 
 DEFAULT_LAPS, DEFAULT_STEPS = 3, 1000
 STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+UNTIMED = {"plan_seconds": np.nan, "learn_seconds": np.nan}  # the first step loads or compiles code
 MAX_CRASHES = 20  # with no lap between them, before a run that waits for laps gives up
 SLOWEST = 0.5  # m/s for "gt", below which such a run gives up too
 
@@ -112,7 +114,7 @@ class Session:
         self.counts.update(name for name in ("off_track", "collision", "intervened") if step.info.get(name))
         self._bar.update()
         if self._diagnostics:
-            self._diagnostics(step)
+            self._diagnostics(step if len(self.seconds) > 1 else replace(step, **UNTIMED))
         if self._video and (len(self.seconds) - 1) % self.setup.video_speed == 0:
             self._video.add(self._frame())  # type: ignore[arg-type]
         if self.setup.racing:
@@ -145,7 +147,7 @@ class Session:
             self._bar.write(line, sys.stderr)
 
     def summary(self) -> dict[str, Any]:
-        timed = self.seconds[1:] or self.seconds  # the first step loads or compiles the agent's code
+        timed = self.seconds[1:] or self.seconds
         median, p99 = (1e3 * np.percentile(timed, [50, 99])).tolist()
         return {
             "lap_times": self.lap_times,

@@ -1,22 +1,33 @@
 """The Gymnasium wrapper."""
 
-from typing import Any
+from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srfgp.baselines.safety.guard import guard
+from srfgp.baselines.safety.prediction import clip, expect
 from srfgp.baselines.safety.value import COURSE, CURVATURE, GAP, SPEED, find_value
+from srfgp.envs.datasheet import HEAD_SIZE
 from srfgp.envs.env import RandomTrackEnv, checked_action
+from srfgp.envs.simulation.stepping import STEPS
 from srfgp.support.files import PathLike, save_figure
 
 GRIP_COUNTED = 0.95  # the rest is a reserve, with which the real car beats its predicted manoeuvre
+SMOOTHING = 0.8  # the weight of the predicted state against a noisy observation of it
+# The filter is refused past these, where test drives began to crash.
+MAX_DELAY, MAX_DELAY_IN_FAULT = 10, 2  # steps
+MAX_NOISE = 3.0
+MAX_GAIN_FAULT, MAX_OFFSET_FAULT = 0.25, 0.05  # a share, and rad
+REORDER = "put SafetyFilter directly around the env from gym.make, and the other wrappers around the filter"
 
 
 class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """Passes an action through unless the car could then not be kept on the track. docs/safety.md has more.
+    """Passes an action through unless the car could then not be kept from crashing. docs/safety.md has more.
 
     `info["intervened"]` says whether it changed the action, and `info["applied_action"]` what the env got.
+    The attributes `requested_action` and `applied_action` hold the last step's, and None after a reset.
 
     grip: the least that the road will offer, as the env's `grip` counts it. By default it is the env's own,
         and its scenario at its worst. An env whose grip is a function needs it.
@@ -25,41 +36,62 @@ class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: gym.Env, grip: float | None = None) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, grip=grip)
         super().__init__(env)
-        core = env.unwrapped
-        if not isinstance(core, RandomTrackEnv) or env.observation_space != core.observation_space:
-            raise ValueError(
-                "SafetyFilter wraps RandomTrack-v0, before any wrapper that changes observations"
-            )
-        if core.plant is not None:
-            raise ValueError(
-                "SafetyFilter needs the built-in car's equations, and the env has a plant instead"
-            )
+        self._core = core = _guarded_core(env)
         car, sheet = core.worst_car(grip), core.datasheet
-        car = car._replace(friction=GRIP_COUNTED * car.friction)
-        self.value, self.interventions = find_value(car), 0
-        scratch = np.zeros(sheet.segments + 1)
-        self._settings = np.array(
-            [*car, np.sqrt(car.scale), sheet.action_delay, *sheet.preview_edges, *scratch]
-        )
-        self._grid = np.concatenate(self.value.axes)
-        self._observation: np.ndarray | None = None
+        self._worst = car._replace(friction=GRIP_COUNTED * car.friction)
+        self.value, self.interventions = find_value(self._worst), 0
+        self.requested_action: np.ndarray | None = None
+        self.applied_action: np.ndarray | None = None
+        self._cars, self._observation = np.array([core.car, self._worst]), np.zeros(sheet.observation_size)
+        marks = np.array([sheet.preview_edges, np.zeros(sheet.segments + 1)])
+        self._known = self._cars, car.scale**0.5, sheet.action_delay, marks, self._observation
+        self._table = self.value.table, np.concatenate(self.value.axes)
+        self._noisy = bool(core._fleet.sensor_noise)
+        self._follows_car = bool(self._noisy or sheet.action_delay or _has_fault(core))
+        self._steps: float | None = None  # the core's count
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._observation = observation.astype(np.float64)
+        self.requested_action = self.applied_action = None
+        self._take(observation)
+        self._decide(0.0, 0.0)  # compiles before the car moves
         return observation, info
 
-    def step(self, action: Any) -> Any:
-        if self._observation is None:
+    def step(self, action: ArrayLike) -> tuple[np.ndarray, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._steps is None:
             raise gym.error.ResetNeeded("call reset before step")
-        parts = self._settings, self.value.table, self._grid, self._observation
-        steer, pedal, intervened = guard(*parts, *checked_action(action))
-        applied = np.array((min(max(steer, -1.0), 1.0), min(max(pedal, -1.0), 1.0)), np.float32)
+        (applied, intervened), due = self._decide(*checked_action(action)), self._steps + 1
         observation, reward, terminated, truncated, info = self.env.step(applied)
-        self._observation[:] = observation
+        self._take(observation)
+        # A count of 0 is an automatic reset, which ignores the action.
+        if self._steps and (self._steps != due or self._core._fleet.actions.tolist() != [applied.tolist()]):
+            raise ValueError(f"a wrapper in {self.env} changes or repeats the filter's actions; {REORDER}")
+        if self._noisy and self._steps:
+            head = self._observation[:HEAD_SIZE]
+            head += SMOOTHING * (self._expected - head)
+        self.requested_action, self.applied_action = np.array(action), applied
         self.interventions += intervened
         info["intervened"], info["applied_action"] = intervened, applied
         return observation, reward, terminated, truncated, info
+
+    def _decide(self, steer: float, pedal: float) -> tuple[np.ndarray, bool]:
+        steer, pedal, intervened = guard(*self._known, clip(steer, 1.0), clip(pedal, 1.0), *self._table)
+        if self._noisy:
+            self._expected = expect(*self._known, steer, pedal)[:HEAD_SIZE]
+        return np.array((steer, pedal), np.float32), intervened
+
+    def _take(self, observation: np.ndarray) -> None:
+        """Note what the next decision needs. Any wrapper may change things, so the core is asked."""
+        fleet = self._core._fleet
+        if observation.tobytes() != fleet.observations.tobytes():
+            raise ValueError(f"a wrapper in {self.env} changes the filter's observations; {REORDER}")
+        self._observation[:], self._steps = observation, fleet.rows.item(STEPS)
+        if self._follows_car:
+            car = self._core.true_car
+            steering = {"steering_gain": car.steering_gain, "steering_offset": car.steering_offset}
+            self._cars[:] = car, self._worst._replace(**steering)
 
     def plot(self, path: PathLike, curvature: float = 0.0) -> None:
         """Draw the value by speed and course, at three distances from an edge of this curvature."""
@@ -80,3 +112,36 @@ class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
             f"Safe below the black line, beside an edge of curvature {axes[CURVATURE][column]:.2g} /m"
         )
         save_figure(figure, path, dpi=110)
+
+
+def _guarded_core(env: gym.Env) -> RandomTrackEnv:
+    """The env beneath the wrappers, or the reason why it cannot be kept safe."""
+    core = env.unwrapped
+    if not isinstance(core, RandomTrackEnv):
+        raise ValueError(f"SafetyFilter wraps RandomTrack-v0, not {core}")
+    while isinstance(env, gym.Wrapper):
+        same_actions = env.action_space == env.env.action_space or isinstance(env, gym.wrappers.ClipAction)
+        if not same_actions or env.observation_space != env.env.observation_space:
+            changed = "observations" if same_actions else "actions"
+            raise ValueError(f"{type(env).__name__} changes what the filter's {changed} mean; {REORDER}")
+        env = env.env
+    if core.plant is not None:
+        raise ValueError("SafetyFilter needs the built-in car's equations, and the env has a plant instead")
+    peak, delay = core._fleet.scenario.peak, core.datasheet.action_delay
+    for what, value, most in (
+        ("an action_delay", delay, MAX_DELAY),
+        ("a steering fault and an action_delay", delay * _has_fault(core), MAX_DELAY_IN_FAULT),
+        ("a sensor_noise", core._fleet.sensor_noise, MAX_NOISE),
+        ("a change in steering_gain", abs(peak.steering_gain - 1), MAX_GAIN_FAULT),
+        ("a steering_offset", abs(peak.steering_offset), MAX_OFFSET_FAULT),
+    ):
+        if value > most:
+            raise ValueError(
+                f"SafetyFilter cannot predict the car well enough with {what} of {value:g}; use at most {most:g}"
+            )
+    return core
+
+
+def _has_fault(core: RandomTrackEnv) -> bool:
+    peak = core._fleet.scenario.peak
+    return peak.steering_gain != 1 or peak.steering_offset != 0

@@ -11,14 +11,15 @@ from srfgp.baselines.safety.prediction import clip, expect
 from srfgp.baselines.safety.value import COURSE, CURVATURE, GAP, SPEED, find_value
 from srfgp.envs.datasheet import HEAD_SIZE
 from srfgp.envs.env import RandomTrackEnv, checked_action
+from srfgp.envs.simulation.conditions import Conditions, car_under
 from srfgp.envs.simulation.stepping import STEPS
 from srfgp.support.files import PathLike, save_figure
 
 GRIP_COUNTED = 0.95  # the rest is a reserve, with which the real car beats its predicted manoeuvre
 SMOOTHING = 0.8  # the weight of the predicted state against a noisy observation of it
 # The filter is refused past these, where test drives began to crash.
-MAX_DELAY, MAX_DELAY_IN_FAULT = 10, 2  # steps
-MAX_NOISE = 3.0
+MAX_DELAY, MAX_DELAY_IN_DROP = 10, 5  # steps; the second is for grip that can drop at once
+MAX_NOISE = 3.0  # for "gt", and less by the root of a smaller car's scale
 MAX_GAIN_FAULT, MAX_OFFSET_FAULT = 0.25, 0.05  # a share, and rad
 REORDER = "put SafetyFilter directly around the env from gym.make, and the other wrappers around the filter"
 
@@ -46,8 +47,12 @@ class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
         marks = np.array([sheet.preview_edges, np.zeros(sheet.segments + 1)])
         self._known = self._cars, car.scale**0.5, sheet.action_delay, marks, self._observation
         self._table = self.value.table, np.concatenate(self.value.axes)
-        self._noisy = bool(core._fleet.sensor_noise)
-        self._follows_car = bool(self._noisy or sheet.action_delay or _has_fault(core))
+        self._noisy, peak = bool(core._fleet.sensor_noise), core._fleet.scenario.peak
+        fault = Conditions(steering_gain=peak.steering_gain, steering_offset=peak.steering_offset)
+        self._follows_car = bool(self._noisy or sheet.action_delay or fault != Conditions())
+        # A change would catch the actions that are queued, so those must suit the changed car too.
+        changes = peak != Conditions() or callable(core._fleet.grip)
+        self._changed = np.array([car_under(car, fault)] * 2) if changes and sheet.action_delay else None
         self._steps: float | None = None  # the core's count
 
     def reset(
@@ -77,10 +82,13 @@ class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return observation, reward, terminated, truncated, info
 
     def _decide(self, steer: float, pedal: float) -> tuple[np.ndarray, bool]:
-        steer, pedal, intervened = guard(*self._known, clip(steer, 1.0), clip(pedal, 1.0), *self._table)
+        steer, pedal, braced = clip(steer, 1.0), clip(pedal, 1.0), False
+        if self._changed is not None:
+            steer, pedal, braced = guard(self._changed, *self._known[1:], steer, pedal, *self._table)
+        steer, pedal, intervened = guard(*self._known, steer, pedal, *self._table)
         if self._noisy:
             self._expected = expect(*self._known, steer, pedal)[:HEAD_SIZE]
-        return np.array((steer, pedal), np.float32), intervened
+        return np.array((steer, pedal), np.float32), braced or intervened
 
     def _take(self, observation: np.ndarray) -> None:
         """Note what the next decision needs. Any wrapper may change things, so the core is asked."""
@@ -127,21 +135,18 @@ def _guarded_core(env: gym.Env) -> RandomTrackEnv:
         env = env.env
     if core.plant is not None:
         raise ValueError("SafetyFilter needs the built-in car's equations, and the env has a plant instead")
-    peak, delay = core._fleet.scenario.peak, core.datasheet.action_delay
+    fleet, delay = core._fleet, core.datasheet.action_delay
+    peak, sudden = fleet.scenario.peak, fleet.scenario.onset < delay * core.datasheet.dt
+    drops = callable(fleet.grip) or (sudden and min(peak.grip, peak.front_tyres, peak.rear_tyres) < 1)
     for what, value, most in (
         ("an action_delay", delay, MAX_DELAY),
-        ("a steering fault and an action_delay", delay * _has_fault(core), MAX_DELAY_IN_FAULT),
-        ("a sensor_noise", core._fleet.sensor_noise, MAX_NOISE),
+        ("grip that can drop at once and an action_delay", delay * drops, MAX_DELAY_IN_DROP),
+        ("a sensor_noise", fleet.sensor_noise, round(MAX_NOISE * min(core.car.scale, 1) ** 0.5, 1)),
         ("a change in steering_gain", abs(peak.steering_gain - 1), MAX_GAIN_FAULT),
         ("a steering_offset", abs(peak.steering_offset), MAX_OFFSET_FAULT),
     ):
         if value > most:
             raise ValueError(
-                f"SafetyFilter cannot predict the car well enough with {what} of {value:g}; use at most {most:g}"
+                f"SafetyFilter cannot predict a car with {what} of {value:g}; use at most {most:g}"
             )
     return core
-
-
-def _has_fault(core: RandomTrackEnv) -> bool:
-    peak = core._fleet.scenario.peak
-    return peak.steering_gain != 1 or peak.steering_offset != 0

@@ -3,11 +3,12 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium import wrappers
 
 from srfgp.agents import SRFGPAgent
 from srfgp.baselines import SafetyFilter
 from srfgp.baselines.safety import solve_avoid
-from srfgp.envs import Track
+from srfgp.envs import SCENARIOS, Conditions, Scenario, Track
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -67,10 +68,93 @@ def test_the_value_is_cached_and_plotted(private_cache, tmp_path):
     assert list(private_cache.glob("srfgp/safety-*.npz")) and (tmp_path / "value.png").stat().st_size > 10_000
 
 
+SUDDEN_FAULT = SCENARIOS["fault"]._replace(after_laps=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "seed", "hold", "least_pedal"),
+    [
+        ({"obstacles": 5}, 1, 1, 1),
+        ({"obstacles": 12}, 2, 20, 0),
+        ({"obstacles": 5, "car": "f1tenth"}, 0, 1, 1),
+        ({"scenario": SUDDEN_FAULT}, 0, 1, 1),
+        ({"scenario": "fault", "action_delay": 10}, 105, 1, 1),
+        ({"action_delay": 10}, 2, 20, 0),
+        ({"sensor_noise": 3}, 1, 20, 0),
+    ],
+)
+def test_the_car_keeps_going_and_never_crashes_under_the_envs_options(options, seed, hold, least_pedal):
+    env = SafetyFilter(make(**options))
+    env.reset(seed=seed)
+    actions = np.random.default_rng(seed).uniform([-1, least_pedal], 1, (1300 // hold, 2))
+    for action in np.repeat(actions, hold, axis=0):
+        _, _, terminated, _, info = env.step(action)
+        assert not terminated
+    assert info["progress"] > 300 * env.unwrapped.car.scale
+
+
+class Skip(gym.Wrapper):
+    def step(self, action):
+        self.env.step(action)
+        return self.env.step(action)
+
+
+def drive(env):
+    env.reset(seed=0)
+    return [env.step([1.0, 1.0])[4]["applied_action"].tolist() for _ in range(60)]
+
+
 @pytest.mark.parametrize(
     ("env", "cause"),
-    [(gym.make("Pendulum-v1"), "wraps RandomTrack"), (make(grip=lambda t: 1.0), "lowest value")],
+    [
+        (gym.make("Pendulum-v1"), "wraps RandomTrack"),
+        (make(grip=lambda t: 1.0), "lowest value"),
+        (make(action_delay=11), "action_delay of 11; use at most 10"),
+        (make(action_delay=6, scenario=Scenario(Conditions(grip=0.6))), "drop at once"),
+        (make(sensor_noise=2, car="f1tenth"), "sensor_noise of 2"),
+        (make(scenario=Scenario(Conditions(steering_gain=0.4))), "steering_gain"),
+        (wrappers.RescaleAction(make(), np.float32(0), np.float32(1)), "RescaleAction changes.*around"),
+        (wrappers.NormalizeObservation(make()), "NormalizeObservation changes.*around"),
+        (wrappers.TransformAction(make(), np.negative, None), "changes or repeats.*around"),
+        (wrappers.TransformObservation(make(), np.negative, None), "observations.*around"),
+        (wrappers.DelayObservation(make(), 1), "observations.*around"),
+        (Skip(make()), "Skip.*changes or repeats"),
+    ],
 )
 def test_the_filter_refuses_what_it_cannot_guard(env, cause):
     with pytest.raises(ValueError, match=cause):
-        SafetyFilter(env)
+        drive(SafetyFilter(env))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        wrappers.ClipAction,
+        wrappers.NormalizeReward,
+        wrappers.RecordEpisodeStatistics,
+        lambda env: wrappers.RescaleAction(env, np.float32(-1), np.float32(1)),
+    ],
+)
+def test_a_harmless_wrapper_changes_nothing(wrap):
+    assert drive(SafetyFilter(wrap(make()))) == drive(SafetyFilter(make()))
+
+
+def test_an_automatic_reset_beneath_the_filter_is_followed():
+    env = SafetyFilter(wrappers.Autoreset(gym.make("RandomTrack-v0", max_episode_steps=25, sensor_noise=1)))
+    assert len(drive(env)) == 60 and env.unwrapped.scene.time < 1
+
+
+def test_the_last_requested_and_applied_actions_can_be_read_through_other_wrappers():
+    env, action = wrappers.RecordEpisodeStatistics(SafetyFilter(make())), np.ones(2)
+
+    def last():
+        return [env.get_wrapper_attr(name) for name in ("requested_action", "applied_action")]
+
+    assert last() == [None, None]
+    env.reset(seed=0)
+    while not (info := env.step(action)[4])["intervened"]:
+        pass
+    action[:] = 0
+    assert last()[0].tolist() == [1, 1] != last()[1].tolist() == info["applied_action"].tolist()
+    env.reset()
+    assert last() == [None, None]

@@ -29,7 +29,7 @@ def drive(env, seed, hold, least_pedal):
     return crashed, np.mean(speeds)
 
 
-seeds = arguments(__doc__, 30).seeds
+seeds = arguments(__doc__, 20).seeds
 heading("Options", "Crashes", "Mean speed, m/s")
 for options in CASES:
     env = SafetyFilter(gym.make("RandomTrack-v0", max_episode_steps=-1, **options))

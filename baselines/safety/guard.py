@@ -147,18 +147,24 @@ def _next_parked(scene: Scene, state: State) -> int:
 
 
 @formula
-def _aim(scene: Scene, state: State, middle: float) -> float:
-    """The offset to steer for: the road's middle, or the nearest to it on the way past a parked car."""
-    k = _next_parked(scene, state)
+def _lane(scene: Scene, state: State) -> tuple[float, float, float]:
+    """The offset to steer for, and the room left and right of the car, m.
+
+    The offset is the road's middle, or the nearest to it on the way past a parked car. Once the car is in
+    line with that way, the parked car's side counts as an edge.
+    """
+    offset, (left, right) = state[OFFSET], widths(scene.road, state[DISTANCE])
+    middle, left, right, k = 0.5 * (left - right), left - offset, right + offset, _next_parked(scene, state)
     if k < 0:
-        return middle
+        return middle, left, right
     place, width = scene.road.parked[k + 1], scene.car.width
-    left, right = widths(scene.road, scene.road.parked[k])
-    left, right = left - place - width, right + place - width  # the room for the car's centre on each side
-    side = state[OFFSET] - place if min(left, right) > width else left - right
-    if side > 0:
-        return max(middle, place + width + min(0.5 * left, BERTH * width))
-    return min(middle, place - width - min(0.5 * right, BERTH * width))
+    beside, there = abs(offset - place) - width, widths(scene.road, scene.road.parked[k])
+    left_way, right_way = there[0] - place - width, there[1] + place - width  # for the car's centre
+    if (offset - place if min(left_way, right_way) > width else left_way - right_way) > 0:
+        aim = max(middle, place + width + min(0.5 * left_way, BERTH * width))
+        return aim, left, beside if offset > place + width else right
+    aim = min(middle, place - width - min(0.5 * right_way, BERTH * width))
+    return aim, beside if offset < place - width else left, right
 
 
 @formula
@@ -180,11 +186,10 @@ def _backup(scene: Scene, state: State, style: int) -> tuple[float, float]:
     lead, urgency, braking = STYLES[style, 0], STYLES[style, 1], STYLES[style, 2]
     ahead = lead * root * speed + 2 * root * root
     curvature = (bearing(road, distance + ahead) - bearing(road, distance)) / ahead
-    left, right = widths(road, distance)
-    drift, astray = speed * heading + vy, offset - _aim(scene, state, 0.5 * (left - right))
-    gap = max((left - offset if drift > 0 else right + offset) - SETTLED_MARGIN * root**2, 0.1 * root**2)
+    drift, (aim, left, right) = speed * heading + vy, _lane(scene, state)
+    gap = max((left if drift > 0 else right) - SETTLED_MARGIN * root**2, 0.1 * root**2)
     wanted = speed * speed * curvature - urgency * drift * (DAMPING / root + abs(drift) / gap)
-    wanted = clip((wanted - urgency * CENTRING / root**2 * astray) / grip, 1.0)
+    wanted = clip((wanted - urgency * CENTRING / root**2 * (offset - aim)) / grip, 1.0)
     slip = 0.4 * wanted + YAW_GAIN * (wanted - vx * yaw_rate / grip)
     wheel = (vy + car.front_axle * yaw_rate) / speed + clip(slip, SLIP_USED) * PEAK / car.front_stiffness
     steering = reachable(car, held, (wheel - car.steering_offset) / car.steering_gain)

@@ -75,6 +75,7 @@ SUDDEN_FAULT = SCENARIOS["fault"]._replace(after_laps=0)
     ("options", "seed", "hold", "least_pedal"),
     [
         ({"obstacles": 5}, 1, 1, 1),
+        ({"obstacles": 5}, 10005, 1, 1),  # passes on the outside, just before a bend
         ({"obstacles": 12}, 2, 20, 0),
         ({"obstacles": 5, "car": "f1tenth"}, 0, 1, 1),
         ({"scenario": SUDDEN_FAULT}, 0, 1, 1),
@@ -86,7 +87,7 @@ SUDDEN_FAULT = SCENARIOS["fault"]._replace(after_laps=0)
 def test_the_car_keeps_going_and_never_crashes_under_the_envs_options(options, seed, hold, least_pedal):
     env = SafetyFilter(make(**options))
     env.reset(seed=seed)
-    actions = np.random.default_rng(seed).uniform([-1, least_pedal], 1, (1300 // hold, 2))
+    actions = np.random.default_rng(seed).uniform([-1, least_pedal], 1, (1500 // hold, 2))
     for action in np.repeat(actions, hold, axis=0):
         _, _, terminated, _, info = env.step(action)
         assert not terminated

@@ -49,10 +49,12 @@ class SafetyFilter(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._table = self.value.table, np.concatenate(self.value.axes)
         self._noisy, peak = bool(core._fleet.sensor_noise), core._fleet.scenario.peak
         fault = Conditions(steering_gain=peak.steering_gain, steering_offset=peak.steering_offset)
-        self._follows_car = bool(self._noisy or sheet.action_delay or fault != Conditions())
-        # A change would catch the actions that are queued, so those must suit the changed car too.
-        changes = peak != Conditions() or callable(core._fleet.grip)
-        self._changed = np.array([car_under(car, fault)] * 2) if changes and sheet.action_delay else None
+        # The worst car covers neither a steering fault nor queued actions. For those, an action must first
+        # suit the car as it would be if the change came now.
+        changes, faulty = peak != Conditions() or callable(core._fleet.grip), fault != Conditions()
+        exposed = faulty or (changes and sheet.action_delay)
+        self._changed = np.array([car_under(car, fault)] * 2) if exposed else None
+        self._follows_car = bool(self._noisy or sheet.action_delay or faulty)
         self._steps: float | None = None  # the core's count
 
     def reset(

@@ -28,17 +28,19 @@ from srfgp.baselines.safety.prediction import (
 from srfgp.baselines.safety.value import CRAWL, Value, look_up
 from srfgp.envs.datasheet import HEADING, OFFSET, STEERING, VX, VY, YAW_RATE
 from srfgp.envs.simulation.car import DT, GRAVITY, TYRE_SHAPE, Car, creep_speed
-from srfgp.envs.simulation.obstacles import SEPARATION
+from srfgp.envs.simulation.obstacles import SEPARATION, WAY_THROUGH
 from srfgp.support.jit import formula, hot
 
 # Lengths and times are for "gt". They shrink with a car's scale and its root.
 MARGIN, MARGIN_GROWTH = 0.15, 0.2  # m, and m/s along the manoeuvre, for the coarse steps that predict it
 SETTLED_MARGIN = 0.5  # m that the value must reach
 LAG = 0.35  # s, and the time to straighten the wheel, before the reduced model's evasion takes hold
-# Backups: s of road whose mean curvature it steers for, a factor on its way back to the middle, and the share
-# of the grip that it brakes with. Only the usual one passes actions. The rest are a reserve for when the real
-# car has strayed from its prediction, and the usual one no longer works.
-STYLES = np.array(list(itertools.product((0.5, 1.0, 0.2), (1.0, 0.3), (0.8, 0.3, 1.3))))
+# Backups: s of road whose mean curvature it steers for, a factor on its way back to the middle, the share of
+# the grip that it brakes with, and the side on which it passes the nearest parked car (1 is left, and 0
+# chooses). Only the usual one passes actions. The rest are a reserve for when the real car has strayed from
+# its prediction, and the usual one no longer works.
+STYLES = np.array(list(itertools.product((0.5, 1.0, 0.2), (1.0, 0.3), (0.8, 0.3, 1.3), (0.0, 1.0, -1.0))))
+LEAD, URGENCY, BRAKING, SIDE = range(4)
 USUAL = 0
 HOPELESS = 5.0  # m past an edge, where a prediction is given up
 ACROSS = 1.4  # rad of heading, where it is given up too
@@ -50,6 +52,7 @@ YAW_ENVELOPE = 1.8  # times the yaw rate of a steady turn at the limit
 PEAK = math.tan(math.pi / 2 / TYRE_SHAPE)  # stiffness times slip, at a tyre's greatest force
 SWERVE = 3.5  # car lengths in which a crawling car lines up with the way past a parked one
 BERTH = 1.0  # car widths that the backup keeps from a parked car, if the way past is twice that
+NARROW_WEIGHT = 2.0  # m that it moves over to avoid each m by which a way past is narrow
 CHECK_EVERY, MAX_STEPS = 4, 400
 HALVINGS = 3  # of the way from the backup to the action asked for
 
@@ -107,6 +110,8 @@ def _best_style(scene: Scene, state: State) -> int:
     """The first backup that is safe, or else the one that comes nearest."""
     best, most = USUAL, -HOPELESS * scene.root**2
     for style in range(len(STYLES)):
+        if STYLES[style, SIDE] and not len(scene.road.parked):
+            continue
         steering, pedal = _backup(scene, state, style)
         room = _room(scene, state, steering, pedal, style, most)
         if room > most:
@@ -147,7 +152,7 @@ def _next_parked(scene: Scene, state: State) -> int:
 
 
 @formula
-def _lane(scene: Scene, state: State) -> tuple[float, float, float]:
+def _lane(scene: Scene, state: State, side: float) -> tuple[float, float, float]:
     """The offset to steer for, and the room left and right of the car, m.
 
     The offset is the road's middle, or the nearest to it on the way past a parked car. Once the car is in
@@ -160,7 +165,10 @@ def _lane(scene: Scene, state: State) -> tuple[float, float, float]:
     place, width = scene.road.parked[k + 1], scene.car.width
     beside, there = abs(offset - place) - width, widths(scene.road, scene.road.parked[k])
     left_way, right_way = there[0] - place - width, there[1] + place - width  # for the car's centre
-    if (offset - place if min(left_way, right_way) > width else left_way - right_way) > 0:
+    if k or not side:  # its own side, unless that is narrow and the car is not yet in line with it
+        narrowness = min(left_way, WAY_THROUGH * width) - min(right_way, WAY_THROUGH * width)
+        side = offset - place + (NARROW_WEIGHT * narrowness if beside < 0 else 0.0)
+    if side > 0:
         aim = max(middle, place + width + min(0.5 * left_way, BERTH * width))
         return aim, left, beside if offset > place + width else right
     aim = min(middle, place - width - min(0.5 * right_way, BERTH * width))
@@ -183,10 +191,10 @@ def _backup(scene: Scene, state: State, style: int) -> tuple[float, float]:
     car, root, road = scene.car, scene.root, scene.road
     vx, vy, yaw_rate, held, offset, heading, distance = state
     speed, grip = max(vx, CRAWL * root), GRAVITY * car.friction
-    lead, urgency, braking = STYLES[style, 0], STYLES[style, 1], STYLES[style, 2]
+    lead, urgency, braking = STYLES[style, LEAD], STYLES[style, URGENCY], STYLES[style, BRAKING]
     ahead = lead * root * speed + 2 * root * root
     curvature = (bearing(road, distance + ahead) - bearing(road, distance)) / ahead
-    drift, (aim, left, right) = speed * heading + vy, _lane(scene, state)
+    drift, (aim, left, right) = speed * heading + vy, _lane(scene, state, STYLES[style, SIDE])
     gap = max((left if drift > 0 else right) - SETTLED_MARGIN * root**2, 0.1 * root**2)
     wanted = speed * speed * curvature - urgency * drift * (DAMPING / root + abs(drift) / gap)
     wanted = clip((wanted - urgency * CENTRING / root**2 * (offset - aim)) / grip, 1.0)

@@ -19,7 +19,6 @@ from srfgp.cli._setup import Setup
 
 DEFAULT_LAPS, DEFAULT_STEPS = 3, 1000
 STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
-UNTIMED = {"plan_seconds": np.nan, "learn_seconds": np.nan}  # the first step loads or compiles code
 MAX_CRASHES = 20  # with no lap between them, before a run that waits for laps gives up
 SLOWEST = 0.5  # m/s for "gt", below which such a run gives up too
 
@@ -114,7 +113,8 @@ class Session:
         self.counts.update(name for name in ("off_track", "collision", "intervened") if step.info.get(name))
         self._bar.update()
         if self._diagnostics:
-            self._diagnostics(step if len(self.seconds) > 1 else replace(step, **UNTIMED))
+            first = len(self.seconds) == 1  # which loads or compiles code, and so is never timed
+            self._diagnostics(replace(step, plan_seconds=np.nan, learn_seconds=np.nan) if first else step)
         if self._video and (len(self.seconds) - 1) % self.setup.video_speed == 0:
             self._video.add(self._frame())  # type: ignore[arg-type]
         if self.setup.racing:

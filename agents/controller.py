@@ -21,6 +21,7 @@ from srfgp.agents.tasks import AnyTask, CompiledTask, Function, GenericTask, Tra
 from srfgp.agents.tasks.wrappers import StepCheck, refuse_drifting_scales
 from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
+from srfgp.support.layers import changed_meaning
 
 
 class Controller:
@@ -85,12 +86,16 @@ class Controller:
     def _notice_env(self) -> None:
         self._check_step = StepCheck(self.env) if hasattr(self.task, "datasheet") else None
         self._filtered = self.env.has_wrapper_attr("applied_action")
+        if self._filtered and (found := changed_meaning(self.env)) and found[1] == "actions":
+            raise ValueError(f"{found[0]} hides which action the safety filter applied: remove it")
 
     def _can_pose(self, observation: np.ndarray) -> bool:
         """A user's task may need a real observation, or an env that has been reset."""
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
             horizon = self.task.horizon
-            return isinstance(self.task, CompiledTask) or bool(self.task.pose(observation, self.model, horizon, False))  # type: ignore[attr-defined]
+            return isinstance(self.task, CompiledTask) or bool(
+                self.task.pose(observation, self.model, horizon, False)
+            )  # type: ignore[attr-defined]
         return False
 
     def _ready(self, observation: np.ndarray) -> Loop:
@@ -147,7 +152,9 @@ class Controller:
             rehearse(self, batch[0])
         loop, rows, actions = self._ready(batch[0]), list(self.rows), []
         rows = rows if len(rows) == len(batch) else [Row()] * len(batch)
-        for index, new in enumerate(np.ravel([False] * len(batch) if episode_start is None else episode_start)):
+        for index, new in enumerate(
+            np.ravel([False] * len(batch) if episode_start is None else episode_start)
+        ):
             loop.row = Row() if new else rows[index]
             actions.append(self._act(batch[index], not deterministic))
             rows[index] = loop.row
@@ -203,7 +210,9 @@ class Controller:
         """Learn from rows of recorded transitions, in order, or from none of them if one is refused."""
         columns: tuple[Any, ...] = observations, actions, rewards, next_observations, terminated
         if len(set(map(len, columns))) != 1:
-            raise ValueError(f"each argument needs one row per transition, not {list(map(len, columns))} rows")
+            raise ValueError(
+                f"each argument needs one row per transition, not {list(map(len, columns))} rows"
+            )
         for number, row in enumerate(zip(*columns, strict=True)):
             try:
                 self.spaces.transition(*row)

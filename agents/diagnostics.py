@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from srfgp.agents.callbacks import Step
-from srfgp.support.files import PathLike, atomic_path
+from srfgp.support.files import PathLike, save_figure
 
 MAX_POINTS = 2000  # drawn per curve; longer runs are averaged down to it
 TERM_EVERY = 5  # steps between splitting a plan's cost, which takes a rollout
@@ -67,8 +67,7 @@ class Diagnostics:
                 if panel is not panels[2]:
                     panel.set_yscale("log")
         panels[-1].set_xlabel("Step")
-        with atomic_path(path) as scratch:
-            figure.savefig(scratch, dpi=100)
+        save_figure(figure, path, dpi=100)
 
 
 def _thinned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

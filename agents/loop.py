@@ -109,7 +109,11 @@ class Loop:
 
     def absorb(self, transition: Transition, learning: bool) -> None:
         before, action, after = self.learning[:3]
-        before[:], action[:], after[:] = transition.observation, transition.action.flat, transition.next_observation
+        before[:], action[:], after[:] = (
+            transition.observation,
+            transition.action.flat,
+            transition.next_observation,
+        )
         if type(self.stepper) is _PlainTask:
             self.stepper.transition = transition
         self.outcome = self.bind()[1].call(learning)
@@ -118,7 +122,11 @@ class Loop:
     def surprise(self) -> Surprise | None:
         """At the last transition, if that gave the model a sample."""
         error, deviation = self.learning.report.copy()
-        return None if self.outcome == step.NO_SAMPLE else Surprise(error, deviation, self.outcome == step.CHANGED)
+        return (
+            None
+            if self.outcome == step.NO_SAMPLE
+            else Surprise(error, deviation, self.outcome == step.CHANGED)
+        )
 
     def review(self) -> Problem:
         """Leave the present plan's rollout in the problem's `work.trial`, and its risk in `work.shaping`."""
@@ -131,7 +139,9 @@ class Loop:
         if math.isnan(cost):
             return None
         X, U, gains = self.acting.plan
-        return Plan(X.copy(), U.copy(), gains.copy(), cost, int(age), self.memory | {"damping": damping, "held": held})
+        return Plan(
+            X.copy(), U.copy(), gains.copy(), cost, int(age), self.memory | {"damping": damping, "held": held}
+        )
 
     @property
     def row(self) -> Row:
@@ -179,7 +189,9 @@ class _PlainTask:
         if self.unchecked:
             self.last = self.problem.observation.copy(), action.copy(), self.equations.inputs(start, control)
 
-    def sample(self, before: np.ndarray, action: np.ndarray, _: Any, __: Any, z: np.ndarray, y: np.ndarray) -> bool:
+    def sample(
+        self, before: np.ndarray, action: np.ndarray, _: Any, __: Any, z: np.ndarray, y: np.ndarray
+    ) -> bool:
         sample, name = self.task.sample(self.transition), type(self.task).__name__
         if sample is None:
             return False
@@ -214,7 +226,9 @@ class _PlainPlanner:
             return np.nan, 0.0, True
         if plan.U.shape != found.U.shape or plan.X.shape != found.X.shape:
             shapes = f"X of shape {found.X.shape} and U of {found.U.shape}"
-            raise ValueError(f"{type(self.planner).__name__} must plan {shapes}, not {plan.X.shape, plan.U.shape}")
+            raise ValueError(
+                f"{type(self.planner).__name__} must plan {shapes}, not {plan.X.shape, plan.U.shape}"
+            )
         copy_course(found, plan.course)
         self.loop.memory = plan.memory
         return float(plan.cost), plan.memory.get("damping", 0.0), failed

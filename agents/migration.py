@@ -16,7 +16,9 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
 
 def _racing_from_format_1(task: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
     """Its model took the speed as it is, and its car had no lags."""
-    changes = {name.replace("price", "cost"): value for name, value in task["settings"].get("tuning", {}).items()}
+    changes = {
+        name.replace("price", "cost"): value for name, value in task["settings"].get("tuning", {}).items()
+    }
     kept = {name: value for name, value in changes.items() if name in Tuning._fields + Weights._fields}
     envelope = state["envelope"]
     learned = envelope | state["trust"] | {"samples": envelope["steps"]}

@@ -47,7 +47,9 @@ def act(mode: int, task: Any, model: Any, risk: Any, planner: Any, work: Work, a
     """Turn `acting.observation` into `acting.action`. REVIEW instead leaves the plan, costed, in `work.trial`."""
     status, start, control = acting.status, acting.start, acting.control
     if mode == REVIEW:
-        follow(work.sizes, task.equations, model, start, acting.plan, work.change, 0.0, work.bounds, work.trial)
+        follow(
+            work.sizes, task.equations, model, start, acting.plan, work.change, 0.0, work.bounds, work.trial
+        )
         risk.shape(model, work.trial, work.shaping)
         total_costs(work.trial, work.shaping, work.costs)
         return
@@ -108,6 +110,8 @@ def absorb(learning: int, task: Any, learner: Any, model: Any, exchange: Learnin
     """Measure the model's surprise at a transition, and learn from it if `learning`."""
     outcome = NO_SAMPLE
     if task.sample(exchange.before, exchange.action, exchange.after, model, exchange.z, exchange.y):
-        outcome = CHANGED if learner.learn(exchange.z, exchange.y, exchange.report, learning > 0) else EXPECTED
+        outcome = (
+            CHANGED if learner.learn(exchange.z, exchange.y, exchange.report, learning > 0) else EXPECTED
+        )
     task.observe(model, exchange.report, outcome != NO_SAMPLE, outcome == CHANGED, learning > 0)
     return outcome

@@ -1,56 +1,75 @@
 """The racing MPC with the true car in place of a learned model."""
 
+import math
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
-from srfgp.agents.models import Model
 from srfgp.agents.mpc import MPCAgent
+from srfgp.agents.planners import Planner
 from srfgp.agents.risk import Mean
 from srfgp.agents.tasks import RacingTask, Transition
+from srfgp.agents.tasks.racing.probe import probe
 from srfgp.baselines.true_car import TrueCar
+from srfgp.support.files import PathLike
 
 # Where the learner's tuning only pays for what it does not know.
 TUNING = {
     "dither_steps": 0,
     "first_cap": 1000.0,
     "first_travel": 1.3,
+    "first_caution": 0.0,
     "slip_taper": 0.0,
     "careful_slip": 1.0,
     "near_margin": 0.22,
     "far_margin": 0.5,
+    "speed_warp": 0.0,
 }
 
 
-class OracleTask(RacingTask):
-    """Reads the car's limits afresh whenever the car changes, and learns nothing."""
-
-    def __init__(self, env: Any, tuning: dict[str, Any] | None = None) -> None:
-        super().__init__(env, tuning=TUNING | (tuning or {}))
-        self._probed = None
-
-    def pose(
-        self, observation: np.ndarray, model: Any, horizon: int, exploring: bool
-    ) -> tuple[Any, np.ndarray]:
-        if model.refresh() != self._probed:
-            self._probed = model.kernel.car
-            self.envelope.settle(model)
-        return super().pose(observation, model, horizon, exploring)
-
-    def observe(self, transition: Transition, model: Model) -> None:
-        pass
-
-
 class OracleAgent(MPCAgent):
-    """The yardstick. It reads the car, changes included, from the env that it is built with.
+    """The yardstick. It reads the car, changes and lags included, from the env that it is built with.
 
     It takes `MPCAgent`'s `planner` and `seed`, and `RacingTask`'s `tuning`.
     """
 
-    def __init__(self, env: Any, *, planner: Any = None, seed: int = 0, tuning: Any = None) -> None:
-        task = OracleTask(env, tuning)
-        model = TrueCar(env, task)
-        super().__init__(env, model=model, planner=planner, risk=Mean(), task=task, seed=seed)
+    _avoids = True
+    task: RacingTask
+    model: TrueCar
 
-    def save(self, path: Any) -> None:
+    def __init__(
+        self,
+        env: gym.Env,
+        *,
+        planner: Planner | None = None,
+        seed: int = 0,
+        tuning: dict[str, Any] | None = None,
+    ) -> None:
+        task, self._car = RacingTask(env, tuning=TUNING | (tuning or {})), None
+        task.avoids &= self._avoids
+        super().__init__(env, model=TrueCar(env, task), planner=planner, risk=Mean(), task=task, seed=seed)
+
+    def _act(self, observation: np.ndarray, exploring: bool) -> np.ndarray:
+        if (car := self.model.core.true_car) != self._car:
+            self._car = self.model.snapshot.car[:] = car
+            self._read_limits(car)
+        return super()._act(observation, exploring)
+
+    def _read_limits(self, car: Any) -> None:
+        racer, chassis = self.task.racer, self.task.chassis
+        known, found = racer.known, racer.lags.found
+        lags = self.model.core.latency, car.steering_lag, car.pedal_lag
+        found.latency, found.steering, found.pedal = (lag * chassis.second for lag in lags)
+        known.wariness, known.grip_seen, known.deviation = 0.0, math.inf, racer.tuning.noise_std
+        for _ in range(1000):
+            before = known.softness
+            probe(known, racer.tuning, chassis, self.model.snapshot, racer.Z, racer.Y, racer.V)
+            if abs(known.softness - before) < 1e-4:
+                break
+
+    def _learn(self, transition: Transition) -> None:
+        self.num_timesteps += 1
+
+    def save(self, path: PathLike) -> None:
         raise ValueError("the oracle learns nothing, so there is nothing to save")

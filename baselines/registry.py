@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import gymnasium as gym
 
 from srfgp.baselines.sb3_settings import ARCHIVE_KIND
-from srfgp.envs.making import is_racing
+from srfgp.envs.datasheet import is_racing
 from srfgp.support.files import PathLike, read_archive
 
 if TYPE_CHECKING:

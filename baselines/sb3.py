@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.envs.making import is_racing
+from srfgp.envs.datasheet import is_racing
 from srfgp.support.files import PathLike, read_archive, write_archive
 from srfgp.support.imports import require
 

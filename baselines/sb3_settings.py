@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from srfgp.envs.making import is_racing
+from srfgp.envs.datasheet import is_racing
 
 ARCHIVE_KIND = "model-free agent"
 

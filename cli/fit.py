@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from srfgp.cli._options import check_outputs, json_option
+from srfgp.cli._options import check_outputs, force_option, json_option
 
 
 def _names(ctx: click.Context, parameter: click.Parameter, text: str) -> list[str]:
@@ -39,6 +39,7 @@ def _thresholds(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
 @click.option("--seed", default=0, help="Of the features.")
 @click.option("--out", metavar="FILE", help="Save the model, for SRFGP.load or srfgp export.")
 @click.option("--plot", metavar="FILE", help="Draw the errors along the log, and the calibration.")
+@force_option
 @json_option
 def command(log: str, out: str | None, plot: str | None, as_json: bool, **options: Any) -> None:
     """Learn a model from a log, predicting each row before learning it.

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import gymnasium as gym
+
 # The head of the observation: m/s forward, m/s left, rad/s, rad, m left of the centre line, rad left of it.
 VX, VY, YAW_RATE, STEERING, OFFSET, HEADING = range(6)
 HEAD_SIZE = 6
@@ -60,3 +62,7 @@ class Datasheet:
     @property
     def observation_size(self) -> int:
         return self.obstacles.stop
+
+
+def is_racing(env: gym.Env) -> bool:
+    return env.has_wrapper_attr("datasheet")

@@ -203,7 +203,12 @@ class RandomTrackEnv(gym.Env[np.ndarray, np.ndarray]):
             road = yaw - fleet.observations.item(HEADING)
             cos, sin = math.cos(road), math.sin(road)
             x, y = x + along * cos - across * sin, y + along * sin + across * cos
-        return fleet.rows.item(at.STEPS) * fleet.dt, x, y, math.remainder(yaw, math.tau), speed, yaw_rate
+        return self.time, x, y, math.remainder(yaw, math.tau), speed, yaw_rate
+
+    @property
+    def time(self) -> float:
+        """Since the reset, s."""
+        return self._fleet.rows.item(at.STEPS) * self._fleet.dt
 
     @property
     def latency(self) -> float:

@@ -6,21 +6,14 @@ from typing import Any
 
 import gymnasium as gym
 
+from srfgp.support.layers import layers
+
 
 def make_env(env: str | Callable[..., gym.Env], **options: Any) -> gym.Env:
     try:
         return env(**options) if callable(env) else gym.make(env, **options)
     except (gym.error.Error, TypeError) as error:
         raise ValueError(f"cannot make the env {env!r}: {str(error).split(' was raised from')[0]}") from error
-
-
-def is_racing(env: gym.Env) -> bool:
-    return env.has_wrapper_attr("datasheet")
-
-
-def layers(env: gym.Env) -> list[gym.Env]:
-    """Each wrapper from the outside in, and last the env itself."""
-    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
 def time_limit(env: gym.Env) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from srfgp.envs.tracks.track import Track
-from srfgp.support.files import PathLike, atomic_path
+from srfgp.support.files import PathLike, save_figure
 
 
 def draw_track(axes: Any, track: Track) -> None:
@@ -30,5 +30,4 @@ def plot_track(track: Track, path: PathLike) -> None:
     axes.plot(*track.points(tightest), "o", ms=14, mfc="none", color="#D55E00", label=label)
     axes.set_title(f"{track.name}, {track.length:,.0f} m", parse_math=False)
     axes.legend(frameon=False)
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=130, bbox_inches="tight")
+    save_figure(figure, path, dpi=130, bbox_inches="tight")

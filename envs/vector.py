@@ -14,9 +14,10 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 from numpy.typing import ArrayLike
 
 from srfgp.envs.env import RandomTrackEnv
-from srfgp.envs.making import layers, time_limit
+from srfgp.envs.making import time_limit
 from srfgp.envs.simulation import stepping as at
 from srfgp.envs.simulation.fleet import Fleet, checked_count, checked_start
+from srfgp.support.layers import layers
 
 MAX_CARS = 65_536  # each random track takes 144 kB
 MAX_STEPS = 2**53  # they are counted in floats

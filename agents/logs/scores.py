@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from srfgp.support.files import PathLike, atomic_path
+from srfgp.support.files import PathLike, save_figure
 
 PREDICTORS = ("srfgp", "linear", "no change")
 COLOURS = ("#D55E00", "#0072B2", "#777777")
@@ -60,5 +60,4 @@ def plot_scores(
                 panels[-1, o].plot(LEVELS, coverage[k, o], ".-", color=colour)
             panels[-1, o].set(title=f"{name}: calibration", xlabel="Interval", ylabel="Errors inside it")
         figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-        with atomic_path(path) as scratch:
-            figure.savefig(scratch, dpi=110)
+        save_figure(figure, path, dpi=110)

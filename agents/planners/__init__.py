@@ -9,4 +9,15 @@ from srfgp.agents.planners.lbfgs import LBFGS
 from srfgp.agents.planners.mppi import MPPI
 from srfgp.agents.planners.problem import Problem
 
-__all__ = ["CEM", "ILQR", "LBFGS", "MPPI", "Collocation", "Equations", "Plan", "Planner", "PlanningError", "Problem"]
+__all__ = [
+    "CEM",
+    "ILQR",
+    "LBFGS",
+    "MPPI",
+    "Collocation",
+    "Equations",
+    "Plan",
+    "Planner",
+    "PlanningError",
+    "Problem",
+]

@@ -40,7 +40,14 @@ def _gather(sizes: Sizes, path: Paths, t: int, points: int, W: np.ndarray) -> No
 
 @formula
 def _step(
-    sizes: Sizes, equations: Any, path: Paths, shaping: Shaping, J: np.ndarray, t: int, points: int, near: Nudges
+    sizes: Sizes,
+    equations: Any,
+    path: Paths,
+    shaping: Shaping,
+    J: np.ndarray,
+    t: int,
+    points: int,
+    near: Nudges,
 ) -> None:
     """The next state, the cost and the risk residual at each point. Short loops overlap in the processor."""
     (W, Y, out), nx = near, len(sizes.states)
@@ -64,7 +71,13 @@ def _step(
 
 @hot
 def differentiate(
-    sizes: Sizes, equations: Any, path: Paths, shaping: Shaping, J: np.ndarray, near: Nudges, slopes: np.ndarray
+    sizes: Sizes,
+    equations: Any,
+    path: Paths,
+    shaping: Shaping,
+    J: np.ndarray,
+    near: Nudges,
+    slopes: np.ndarray,
 ) -> None:
     """Write d(stage outputs)/dw, (T + 1, stage outputs, nw), given the model's Jacobians J."""
     (W, _, out), nx, nw = near, len(sizes.states), len(sizes.both)

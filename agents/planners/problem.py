@@ -61,7 +61,12 @@ class Problem:
 
     def _count_terms(self) -> tuple[int, int]:
         """Also check the equations' shapes, which compiled code would not."""
-        equations, x, u, y = self.equations, self.start, self.bounds.mean(axis=0), np.zeros(self.model.output_dim)
+        equations, x, u, y = (
+            self.equations,
+            self.start,
+            self.bounds.mean(axis=0),
+            np.zeros(self.model.output_dim),
+        )
         owner = type(equations).__name__
         if self.start.ndim != 1 or self.bounds.ndim != 2 or (self.bounds[0] > self.bounds[1]).any():
             raise ValueError("a task's start, low and high must be vectors, with low at most high")
@@ -137,7 +142,9 @@ class Problem:
 
     def _roll(self, snapshot: Any, reference: Plan, chained: bool, paths: Paths) -> None:
         with np.errstate(all="ignore"):  # a trajectory that diverges is merely a bad one
-            stages.rollout(self.sizes, self.equations, snapshot, reference.course, self.bounds, chained, paths)
+            stages.rollout(
+                self.sizes, self.equations, snapshot, reference.course, self.bounds, chained, paths
+            )
 
     def cost(self, path: Paths, shaping: Shaping) -> float:
         return stages.total_costs(path, shaping, self.work.costs)

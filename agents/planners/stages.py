@@ -86,7 +86,13 @@ def write_terms(equations: Any, x: Any, u: Any, t: int, last: bool, out: np.ndar
 
 @hot
 def rollout(
-    sizes: Sizes, equations: Any, model: Any, reference: Course, bounds: np.ndarray, chained: bool, paths: Paths
+    sizes: Sizes,
+    equations: Any,
+    model: Any,
+    reference: Course,
+    bounds: np.ndarray,
+    chained: bool,
+    paths: Paths,
 ) -> None:
     """Fill in `paths` from their first states, adding the reference's feedback to the controls that they hold.
 

@@ -111,7 +111,9 @@ def _prepare(start: np.ndarray, U: np.ndarray, change: np.ndarray, fraction: flo
 
 
 @hot
-def linearize(sizes: Sizes, equations: Any, model: Any, path: Paths, shaping: Shaping, out: Expansion) -> None:
+def linearize(
+    sizes: Sizes, equations: Any, model: Any, path: Paths, shaping: Shaping, out: Expansion
+) -> None:
     snapshots.linearize(model, path.Z, out.means, out.jacobians)
     differentiate(sizes, equations, path, shaping, out.jacobians, out.near, out.slopes)
 

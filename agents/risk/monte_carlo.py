@@ -61,7 +61,9 @@ class MonteCarlo(Risk):
 
     def scenarios(self, problem: Problem) -> list[Problem]:
         scenarios = [copy.copy(problem) for _ in range(self.draws)]
-        for scenario, draw in zip(scenarios, problem.model.draws(self.draws, problem.rng).snapshots, strict=True):
+        for scenario, draw in zip(
+            scenarios, problem.model.draws(self.draws, problem.rng).snapshots, strict=True
+        ):
             scenario.snapshot = draw
         return scenarios
 

@@ -8,10 +8,22 @@ from srfgp.agents.tasks.generic import Function, GenericTask, ViewTask
 from srfgp.agents.tasks.racing import RacingTask
 from srfgp.envs.datasheet import is_racing
 
-__all__ = ["AnyTask", "CompiledTask", "Equations", "GenericTask", "RacingTask", "Task", "Transition", "ViewTask", "make_task"]
+__all__ = [
+    "AnyTask",
+    "CompiledTask",
+    "Equations",
+    "GenericTask",
+    "RacingTask",
+    "Task",
+    "Transition",
+    "ViewTask",
+    "make_task",
+]
 
 
-def make_task(env: gym.Env, task: AnyTask | str | None, reward: Function | None, terminated: Function | None) -> AnyTask:
+def make_task(
+    env: gym.Env, task: AnyTask | str | None, reward: Function | None, terminated: Function | None
+) -> AnyTask:
     """The task that an agent's keywords ask for."""
     given = reward is not None or terminated is not None
     if task is None:

@@ -19,7 +19,7 @@ class Transition(NamedTuple):
     terminated: bool
 
 
-class AnyTask(ABC):  # noqa: B024
+class AnyTask(ABC):
     """What a `Task` and a `CompiledTask` share: sizes, bounds, defaults and saving."""
 
     input_dim: int  # of the model
@@ -82,7 +82,7 @@ class Task(AnyTask):
         """The env's action for a control."""
         return control
 
-    def observe(self, transition: Transition, surprise: Surprise | None, learning: bool) -> None:  # noqa: B027
+    def observe(self, transition: Transition, surprise: Surprise | None, learning: bool) -> None:
         """Take note of a transition after the model has. Train models of your own only if `learning`."""
 
 

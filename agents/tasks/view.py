@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.envs.datasheet import HEAD_SIZE, HEADING, OFFSET, STEERING, VX, VY, YAW_RATE, Datasheet
+from srfgp.envs.datasheet import HEAD_SIZE, HEADING, OFFSET, STEERING, VX, VY, YAW_RATE, Datasheet, is_racing
 from srfgp.support.jit import compiled
 
 # s ahead at the present speed. A corner then looks alike at any speed, which need not be learned.
@@ -24,7 +24,7 @@ class DriverView:
     """
 
     def __init__(self, env: Any) -> None:
-        if not env.has_wrapper_attr("datasheet"):
+        if not is_racing(env):
             raise ValueError("a driver's view needs an env with a datasheet, such as RandomTrack-v0")
         self.sheet: Datasheet = env.get_wrapper_attr("datasheet")
         self.edges, self.slow = np.array(self.sheet.preview_edges), SLOW * self.sheet.top_speed

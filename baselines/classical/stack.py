@@ -1,13 +1,16 @@
 """The layers put together, each at its own rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from srfgp.agents.planners import ILQR, Plan, Planner, Problem
-from srfgp.agents.tasks.racing.equations import (
-    DISTANCE,
+from srfgp.agents.planners.base import shift
+from srfgp.agents.planners.stages import Course
+from srfgp.agents.tasks.racing import corridor, observer
+from srfgp.agents.tasks.racing.chassis import (
     HEADING,
     OFFSET,
     PEDAL,
@@ -60,8 +63,9 @@ class Stack(Planner):
             return problem.guess()
         if last is None:
             return OPTIMISER.plan(problem, None)
-        last, car = last.shifted(), problem.start
-        last.X[:, DISTANCE] += car[DISTANCE] - last.X[0, DISTANCE]
+        last, car = replace(last, **Course(*map(np.copy, last.course))._asdict()), problem.start
+        shift(last.course, problem.equations.elapsed())
+        problem.equations.carry(last.X, car)
         if age % OPTIMISE_EVERY:
             return last
         astray = abs(last.X[0, OFFSET] - car[OFFSET]) + 0.2 * abs(last.X[0, VX] - car[VX]) > ASTRAY
@@ -88,13 +92,15 @@ class Stack(Planner):
 
 def _decide(problem: Problem, sides: dict[float, float]) -> dict[float, float]:
     """The decision layer. It knows each parked car by its offset, and decides anew when it sees a new one."""
-    task, road = problem.task, problem.equations.road
-    parked = task.parked(problem.observation)
-    names = parked[:, 1].tolist()
+    racing = problem.task.observer
+    count, lattice = observer.find_parked(racing, problem.observation), racing.lattice
+    names = lattice.parked[:count, 1].tolist()
     if not set(names) <= set(sides):
-        sides = dict(zip(names, task.choose_sides(road, parked, problem.start), strict=True))
+        corridor.choose_sides(problem.equations.road, count, racing.layout.reach, problem.start, lattice)
+        sides = dict(zip(names, lattice.sides[:count].tolist(), strict=True))
     if names:
-        task.narrow(road, parked, np.array([sides[name] for name in names]))
+        lattice.sides[:count] = [sides[name] for name in names]
+        observer.narrow(racing, count)
     return sides
 
 
@@ -104,9 +110,16 @@ class ClassicalAgent(OracleAgent):
     Pass False for any layer to switch it off. Without `trajectory` the car follows the corridor's middle.
     """
 
+    _avoids = False  # the stack does, at its own rate
+
     def __init__(
-        self, env: Any, *, corridor: bool = True, trajectory: bool = True, mpc: bool = True, pid: bool = True
+        self,
+        env: gym.Env,
+        *,
+        corridor: bool = True,
+        trajectory: bool = True,
+        mpc: bool = True,
+        pid: bool = True,
     ) -> None:
         stack = Stack(None, *map(bool, (corridor, trajectory, mpc, pid)))
         super().__init__(env, planner=stack, tuning={"look_ahead": LOOK_AHEAD_TIME})
-        self.task.avoids = False  # type: ignore[attr-defined]  # the stack does, at its own rate

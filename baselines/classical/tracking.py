@@ -6,7 +6,7 @@ import numpy as np
 
 from srfgp.agents.planners import ILQR, Plan, Problem
 from srfgp.agents.risk import Mean
-from srfgp.agents.tasks.racing.equations import (
+from srfgp.agents.tasks.racing.chassis import (
     HEADING,
     OFFSET,
     PEDAL,
@@ -14,8 +14,8 @@ from srfgp.agents.tasks.racing.equations import (
     VX,
     VY,
     YAW_RATE,
-    RacingEquations,
 )
+from srfgp.agents.tasks.racing.equations import RacingEquations
 from srfgp.support.jit import kernel
 
 HORIZON = 20  # steps
@@ -33,9 +33,6 @@ class TrackingEquations(NamedTuple):
     def advance(self, x: Any, u: Any, y: Any) -> tuple[Any, ...]:
         return self.racing.advance(x, u, y)
 
-    def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
-        return 0.0
-
     def residuals(self, x: Any, u: Any, t: int) -> tuple[Any, ...]:
         goal, acting = self.X[t], 1.0 if t < HORIZON else 0.0
         return (  # each error over the size that costs one half
@@ -50,27 +47,26 @@ class TrackingEquations(NamedTuple):
     def constraints(self, x: Any, t: int) -> tuple[Any, ...]:
         return self.racing.constraints(x, t)
 
+    def guess(self, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray) -> None:
+        self.racing.guess(start, X, U, gains)
+
 
 class Tracker:
     """Follows plans of a racing `Problem`, with that problem's model."""
 
     def __init__(self, problem: Problem) -> None:
-        self.low, self.high = problem.bounds
-        self._own = Problem(self, problem.model, Mean(), HORIZON)
+        equations = TrackingEquations(problem.equations, *problem.guess().course[:2])
+        self._own = Problem(problem.task, problem.model, Mean(), HORIZON, equations, problem.start)
 
     def follow(self, problem: Problem, reference: Plan) -> Plan:
         """From the problem's start: `reference`, with its first stages replaced by the way back to it."""
-        self._posed = TrackingEquations(problem.equations, reference.X, reference.U), problem.start
-        self._head = Plan(reference.X[: HORIZON + 1], reference.U[:HORIZON], reference.gains[:HORIZON])
-        self._own.pose(problem.observation)
-        head = ILQR(iterations=2).plan(self._own, self._head)
-        parts = (head.X, reference.X), (head.U, reference.U), (head.gains, reference.gains)
-        X, U, gains = (np.concatenate((new, old[len(new) :])) for new, old in parts)
-        return Plan(X, U, gains)
-
-    def pose(self, *_: Any) -> tuple[TrackingEquations, np.ndarray]:
-        """With `guess`, the part of a task that its own problem uses."""
-        return self._posed
-
-    def guess(self, *_: Any) -> Plan:
-        return self._head
+        own = self._own
+        own.equations, own.start = (
+            TrackingEquations(problem.equations, reference.X, reference.U),
+            problem.start,
+        )
+        own.snapshot = problem.snapshot
+        head = Plan(reference.X[: HORIZON + 1], reference.U[:HORIZON], reference.gains[:HORIZON])
+        head = ILQR(iterations=2).plan(own, head)
+        parts = zip(head.course, reference.course, strict=True)
+        return Plan(*(np.concatenate((new, old[len(new) :])) for new, old in parts))

@@ -17,7 +17,7 @@ from srfgp.baselines.comparison.folder import REFERENCE, Folder
 from srfgp.baselines.comparison.identity import describe
 from srfgp.baselines.comparison.job import Arena, Contender, Job
 from srfgp.baselines.registry import AGENTS
-from srfgp.envs.making import is_racing
+from srfgp.envs.datasheet import is_racing
 from srfgp.support.files import PathLike
 
 FIRST_EVALUATION_SEED = 1_000  # the agents' settings were tuned on lower ones

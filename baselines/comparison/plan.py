@@ -14,7 +14,8 @@ from srfgp.baselines.comparison.job import Contender, Factory
 from srfgp.baselines.comparison.scoring import episode_steps
 from srfgp.baselines.registry import find_agent
 from srfgp.baselines.sb3_settings import default_settings
-from srfgp.envs.making import is_racing, make_env, time_limit
+from srfgp.envs.datasheet import is_racing
+from srfgp.envs.making import make_env, time_limit
 from srfgp.support.imports import require
 
 Agents = str | Sequence[str | tuple[str, Factory]] | Mapping[str, str | Factory]

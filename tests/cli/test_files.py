@@ -179,3 +179,10 @@ def test_a_failed_write_names_the_file_and_leaves_it():
     with pytest.raises(OSError, match=r"No space.*model\.npz") as failure, atomic_path("model.npz"):
         raise OSError(errno.ENOSPC, "No space left on device")
     assert failure.value.errno == errno.ENOSPC and contents() == before
+
+
+@pytest.mark.parametrize(
+    "arguments", ["track ring.csv", "fit ring.csv --state x_m --out agent.npz --force", TOY]
+)
+def test_a_command_replaces_its_own_plot(arguments):
+    assert [run(f"{arguments} --plot plot.png").exit_code for _ in range(2)] == [0, 0]

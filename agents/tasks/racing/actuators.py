@@ -98,9 +98,13 @@ def actuate(
     end = time + duration
     while time < end - 1e-7:
         row, until = _in_force(commands, time, end)
-        steering, part = _respond(steering, commands[row, STEER], until - time, found.steering, chassis.steering_rate)
+        steering, part = _respond(
+            steering, commands[row, STEER], until - time, found.steering, chassis.steering_rate
+        )
         steered += part
-        pedal, part = _respond(pedal, _pedal(chassis, commands[row, DRIVE], speed), until - time, found.pedal, 1e9)
+        pedal, part = _respond(
+            pedal, _pedal(chassis, commands[row, DRIVE], speed), until - time, found.pedal, 1e9
+        )
         time, driven = until, driven + part
     return steering, pedal, steered / duration, driven / duration
 
@@ -138,7 +142,9 @@ def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence)
                 row, until = _in_force(commands, time, end)
                 command = _pedal(chassis, commands[row, DRIVE], seen.speed) if which else commands[row, STEER]
                 for j in range(len(LAGS)):
-                    value, part = _respond(grid[VALUE, j], command, until - time, LAGS[j] * chassis.second, rate)
+                    value, part = _respond(
+                        grid[VALUE, j], command, until - time, LAGS[j] * chassis.second, rate
+                    )
                     grid[VALUE, j], grid[SCORE, j] = value, grid[SCORE, j] + part / seen.duration
                 time = until
             for j in range(len(LAGS)):
@@ -148,7 +154,11 @@ def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence)
                 elif measured:
                     signals = grid[VALUE, j], 0.0, seen.steering
                 else:
-                    signals = seen.front_slip + seen.slip_per_steering * mean, seen.rear_slip, 0.02 * seen.turning
+                    signals = (
+                        seen.front_slip + seen.slip_per_steering * mean,
+                        seen.rear_slip,
+                        0.02 * seen.turning,
+                    )
                 grid[SCORE, j] = _regress(grid, j, signals, fast, slow, keep)
     _conclude(chassis, lags)
 
@@ -159,8 +169,16 @@ def _regress(grid: np.ndarray, j: int, signals: Any, fast: float, slow: float, k
     a = _passed(grid, 0, j, signals[0], fast, slow)
     b = _passed(grid, 1, j, signals[1], fast, slow)
     y = _passed(grid, 2, j, signals[2], fast, slow)
-    aa, ab, bb = _summed(grid, 0, j, a * a, keep), _summed(grid, 1, j, a * b, keep), _summed(grid, 2, j, b * b, keep)
-    ay, by, yy = _summed(grid, 3, j, a * y, keep), _summed(grid, 4, j, b * y, keep), _summed(grid, 5, j, y * y, keep)
+    aa, ab, bb = (
+        _summed(grid, 0, j, a * a, keep),
+        _summed(grid, 1, j, a * b, keep),
+        _summed(grid, 2, j, b * b, keep),
+    )
+    ay, by, yy = (
+        _summed(grid, 3, j, a * y, keep),
+        _summed(grid, 4, j, b * y, keep),
+        _summed(grid, 5, j, y * y, keep),
+    )
     aa, bb = aa + 1e-9, bb + 1e-4 * aa + 1e-9
     explained = (ay * ay * bb - 2 * ay * by * ab + by * by * aa) / (aa * bb - ab * ab)
     return yy * 1.001 - (explained if ay * bb > by * ab else 0.0) + 1e-9  # no actuator works backwards
@@ -205,7 +223,9 @@ def _least(grid: np.ndarray) -> float:
 
 
 @formula
-def _weigh(grid: np.ndarray, best: float, samples: float, doubt: float, latency: float) -> tuple[float, float]:
+def _weigh(
+    grid: np.ndarray, best: float, samples: float, doubt: float, latency: float
+) -> tuple[float, float]:
     """The sum of the lags' weights, and their weighted mean."""
     total = moment = 0.0
     for j in range(len(LAGS)):

@@ -28,7 +28,9 @@ class Lattice(NamedTuple):
 
 def make_lattice(rows: int, slots: int) -> Lattice:
     shape = (rows - 1) // STATION_ROWS + 1, LANES
-    return Lattice(np.zeros((slots, 2)), np.zeros(slots), np.zeros(shape), np.zeros(shape), np.zeros(shape, int))
+    return Lattice(
+        np.zeros((slots, 2)), np.zeros(slots), np.zeros(shape), np.zeros(shape), np.zeros(shape, int)
+    )
 
 
 @hot

@@ -51,7 +51,9 @@ def profile_limits(known: Any, tuning: Tuning, dt: float, caution: float) -> tup
 
 
 @hot
-def write_limits(known: Any, tuning: Tuning, chassis: Chassis, caution: float, bold: bool, limits: Any) -> None:
+def write_limits(
+    known: Any, tuning: Tuning, chassis: Chassis, caution: float, bold: bool, limits: Any
+) -> None:
     wariness = known.wariness**2
     share = known.softness * (1 - tuning.caution_slip * caution) * (1 - tuning.wariness_slip * wariness)
     share *= 1.0 if bold else tuning.careful_slip
@@ -76,7 +78,9 @@ def note_sample(known: Any, tuning: Tuning, dt: float, run: Any, pedal: float, e
     if abs(error) < tuning.slipping_error:
         rise = tuning.travel_rate * known.patience[side] * dt * (1 - run.caution / 2)
         known.travel[side] = min(known.travel[side] + rise, TRAVEL[1])
-    elif error * pedal < 0 and abs(error) > 2 * known.deviation[FORWARD]:  # too little force, not by ignorance
+    elif (
+        error * pedal < 0 and abs(error) > 2 * known.deviation[FORWARD]
+    ):  # too little force, not by ignorance
         cut = max((1 - tuning.travel_cut) * abs(pedal), TRAVEL[0])
         if cut < 0.9 * known.travel[side]:
             known.travel[side] = cut

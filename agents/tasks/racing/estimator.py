@@ -60,7 +60,9 @@ def make_runs(count: int, size: int) -> np.ndarray:
         pedal=0.0,
         yaw_error=0.0,  # the estimate less the reading
         variances=np.zeros(4),  # of the velocities and the yaw
-        sideways=np.zeros(4),  # m left of the reading, m/s left at the rear axle, compliance, and rad of slide
+        sideways=np.zeros(
+            4
+        ),  # m left of the reading, m/s left at the rear axle, compliance, and rad of slide
         covariance=np.zeros((4, 4)),
         noise=np.zeros(5),  # deviations
         residuals=np.zeros(5),  # the last change of each reading that was not predicted
@@ -87,7 +89,9 @@ def begin(run: Any, frame: Frame, chassis: Chassis, known: Any) -> None:
     for i in range(4):
         run.variances[i], run.residuals[i] = run.noise[i] ** 2, 0.0
         for j in range(4):
-            run.covariance[i, j] = (i == j) * (run.noise[SIDE], 0.02 * frame.vx, 0.7 * known.compliance, 0.0)[i] ** 2
+            run.covariance[i, j] = (i == j) * (run.noise[SIDE], 0.02 * frame.vx, 0.7 * known.compliance, 0.0)[
+                i
+            ] ** 2
     for i in range(3):
         run.gathered[i] = run.bias[i] = 0.0
     for row in range(HISTORY):
@@ -110,7 +114,15 @@ def _acting(run: Any, frame: Frame, chassis: Chassis, found: Any, Z: np.ndarray)
 
 @formula
 def advance(
-    run: Any, frame: Frame, chassis: Chassis, found: Any, known: Any, slide_rate: float, model: Any, Z: Any, Y: Any
+    run: Any,
+    frame: Frame,
+    chassis: Chassis,
+    found: Any,
+    known: Any,
+    slide_rate: float,
+    model: Any,
+    Z: Any,
+    Y: Any,
 ) -> Evidence:
     """Take in the next frame. Z (1, 5) and Y (1, 3) are scratch."""
     _acting(run, frame, chassis, found, Z)
@@ -125,7 +137,9 @@ def _filter(
     dt, velocity = frame.time - run.time, run.velocity
     before, readings = (velocity[VX], velocity[VY], velocity[YAW_RATE]), (frame.vx, frame.vy, frame.yaw_rate)
     middle = midway(dt, before, y)
-    raw = accelerations(dt, (run.measured[VX], before[VY], run.measured[YAW_RATE]), (frame.vx, 0.0, frame.yaw_rate))
+    raw = accelerations(
+        dt, (run.measured[VX], before[VY], run.measured[YAW_RATE]), (frame.vx, 0.0, frame.yaw_rate)
+    )
     for i in range(3):
         change = 2 * (middle[i] - before[i])
         change = change if abs(change) < np.inf else 0.0
@@ -134,7 +148,9 @@ def _filter(
             run.measured[i] = readings[i]
         if i != VY:  # the model's errors are its process noise
             doubt = (known.deviation[i] ** 2 + (3 * run.bias[i]) ** 2) / (YAW_ARM**2 if i == YAW else 1.0)
-            velocity[i] += change + _gain(run, i, doubt * dt * chassis.dt) * (readings[i] - before[i] - change)
+            velocity[i] += change + _gain(run, i, doubt * dt * chassis.dt) * (
+                readings[i] - before[i] - change
+            )
     yaw_error = run.yaw_error
     if frame.turn == frame.turn:
         surprise = frame.turn - 0.5 * dt * (before[YAW_RATE] + velocity[YAW_RATE])
@@ -159,7 +175,9 @@ def _listen(run: Any, known: Any, sensor: int, residual: float) -> None:
     """Follow the median of a reading's second differences, which is 1.65 deviations for white noise."""
     louder = abs(residual - run.residuals[sensor]) > 1.65 * run.noise[sensor]
     factor = 1.02 + 0.3 / (1 + max(known.frames, run.frames) / 20)
-    run.noise[sensor] = max(run.noise[sensor] * (factor if louder else 1 / factor), 0.02 * FIRST_NOISE[sensor])
+    run.noise[sensor] = max(
+        run.noise[sensor] * (factor if louder else 1 / factor), 0.02 * FIRST_NOISE[sensor]
+    )
     run.residuals[sensor] = residual
 
 

@@ -31,7 +31,13 @@ STEERING_LAG = 0.15  # s, by which steering leads the road
 
 @hot
 def write_guide(
-    road: np.ndarray, chassis: Chassis, limits: Any, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray
+    road: np.ndarray,
+    chassis: Chassis,
+    limits: Any,
+    start: np.ndarray,
+    X: np.ndarray,
+    U: np.ndarray,
+    gains: np.ndarray,
 ) -> None:
     """Fill in a plan whose arrays start at zero."""
     wheelbase = chassis.front_axle + chassis.rear_axle

@@ -49,7 +49,13 @@ class Observer(NamedTuple):
         _command(self, start, control, action)
 
     def sample(
-        self, before: np.ndarray, action: np.ndarray, after: np.ndarray, model: Any, z: np.ndarray, y: np.ndarray
+        self,
+        before: np.ndarray,
+        action: np.ndarray,
+        after: np.ndarray,
+        model: Any,
+        z: np.ndarray,
+        y: np.ndarray,
     ) -> bool:
         run = self.runs[LEARNING]
         _resume(self, before, action)
@@ -121,7 +127,9 @@ def _resume(observer: Observer, before: np.ndarray, action: np.ndarray) -> None:
 
 
 @hot
-def _pose(observer: Observer, observation: np.ndarray, model: Any, exploring: bool, start: np.ndarray) -> float:
+def _pose(
+    observer: Observer, observation: np.ndarray, model: Any, exploring: bool, start: np.ndarray
+) -> float:
     car, run, chassis = observer.racer, observer.runs[ACTING], observer.equations.chassis
     learning = _is_last(observer.runs[LEARNING], observation)  # if not, nobody calls `observe`
     if _continue(observer, observation, learning):
@@ -175,7 +183,9 @@ def find_parked(observer: Observer, observation: np.ndarray) -> int:
     slots = _pending(layout, observation)[2 * layout.delay :]
     for slot in range(0, len(slots), 2):
         if slots[slot] / layout.units[OFFSET] < 0.999 * layout.edges[-1]:
-            put(parked[count], 0, (slots[slot] / layout.units[OFFSET], slots[slot + 1] / layout.units[OFFSET]))
+            put(
+                parked[count], 0, (slots[slot] / layout.units[OFFSET], slots[slot + 1] / layout.units[OFFSET])
+            )
             count += 1
     return count
 

@@ -56,7 +56,8 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
     known.cornering = min(_believe(tuning.first_grip, steady, doubt), tuning.grip_leap * known.grip_seen)
     guess = tuning.first_grip * min(known.travel[0], 1.0)
     known.braking = max(
-        _believe(guess, -mean[4, FORWARD], reach[4, FORWARD]), _believe(guess, -mean[5, FORWARD], reach[5, FORWARD])
+        _believe(guess, -mean[4, FORWARD], reach[4, FORWARD]),
+        _believe(guess, -mean[5, FORWARD], reach[5, FORWARD]),
     )
     if full > doubt:  # move the slip limits toward where the second half of the slip adds a set share
         least, most = 1 - half / (full - doubt), 1 - half / (full + doubt)

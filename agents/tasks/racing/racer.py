@@ -16,8 +16,6 @@ from srfgp.agents.tasks.racing.chassis import (
     STEERING,
     STEERING_CHANGE,
     VX,
-    VY,
-    YAW_RATE,
     Chassis,
     model_inputs,
 )
@@ -96,7 +94,9 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
 def learn_limits(racer: Racer, run: Any, model: Any, report: np.ndarray, changed: bool) -> None:
     """After the model has learned the last sample."""
     chassis, tuning, known = racer.equations.chassis, racer.tuning, racer.known
-    known.samples += known.samples >= tuning.dither_steps or run.velocity[VX] > 0.5 * racer.equations.weights.crawl
+    known.samples += (
+        known.samples >= tuning.dither_steps or run.velocity[VX] > 0.5 * racer.equations.weights.crawl
+    )
     put(known.deviation, 0, report[DEVIATION])
     grow_wary(known, tuning, chassis.dt, run.caution, changed)
     note_sample(known, tuning, chassis.dt, run, racer.Z[-1, 4], report[ERROR, FORWARD])
@@ -130,11 +130,15 @@ def draw_line(racer: Racer, caution: float) -> None:
 def write_state(run: Any, offset: float, heading: float, start: np.ndarray) -> None:
     """The estimate at the last frame, whose readings put the car at this offset and heading."""
     put(start, 0, run.velocity)
-    put(start, STEERING, (run.steering, offset + run.sideways[PLACE], heading + run.yaw_error, 0.0, run.pedal))
+    put(
+        start, STEERING, (run.steering, offset + run.sideways[PLACE], heading + run.yaw_error, 0.0, run.pedal)
+    )
 
 
 @hot
-def look_ahead(racer: Racer, commands: np.ndarray, model: Any, time: float, duration: float, x: np.ndarray) -> None:
+def look_ahead(
+    racer: Racer, commands: np.ndarray, model: Any, time: float, duration: float, x: np.ndarray
+) -> None:
     """Move the state at `time` on, in place, by the commands that are on their way."""
     equations, chassis = racer.equations, racer.equations.chassis
     steps = int(np.ceil(duration / chassis.dt - 0.2)) if duration > 0.2 * chassis.dt else int(duration > 1e-4)
@@ -160,7 +164,9 @@ def follow_guide(racer: Racer, start: np.ndarray, time: float, exploring: bool, 
     for j in range(2 if unlearned and exploring else 0):
         phase = time / chassis.dt
         wave = np.cos(DITHER_RATES[j] * phase) + 0.5 * np.sin(DITHER_RATES[2] * (1 + 0.4 * j) * phase)
-        control[j] = clamp(control[j] + DITHER[j] * racer.bounds[1, j] * wave, racer.bounds[0, j], racer.bounds[1, j])
+        control[j] = clamp(
+            control[j] + DITHER[j] * racer.bounds[1, j] * wave, racer.bounds[0, j], racer.bounds[1, j]
+        )
     return True
 
 

@@ -60,7 +60,12 @@ def fit_body(row: np.ndarray, chassis: Chassis) -> None:
 
 @hot
 def write_shape(
-    preview: np.ndarray, segments: int, places: np.ndarray, length_unit: float, chassis: Chassis, road: np.ndarray
+    preview: np.ndarray,
+    segments: int,
+    places: np.ndarray,
+    length_unit: float,
+    chassis: Chassis,
+    road: np.ndarray,
 ) -> None:
     """Resample `preview`, the segments' curvatures and then widths, at the fractional segments `places`."""
     for row in range(len(places)):

@@ -46,18 +46,21 @@ class Racing(CompiledTask):
         self.length_unit = length = (sheet.front_axle + sheet.rear_axle) / WHEELBASE
         self.speed_unit = root = math.sqrt(length)
         period = sheet.dt / root
-        self.tuning, self.chassis = tuning, Chassis(
-            period * max(math.ceil(0.85 * PERIOD / period), 1),
-            sheet.front_axle / length,
-            sheet.rear_axle / length,
-            float(sheet.max_steering),
-            sheet.max_steering_rate * root,
-            sheet.length / length / 2,
-            sheet.width / length / 2,
-            period,
-            1 / root,
-            speed_loop,
-            tuning.speed_warp,
+        self.tuning, self.chassis = (
+            tuning,
+            Chassis(
+                period * max(math.ceil(0.85 * PERIOD / period), 1),
+                sheet.front_axle / length,
+                sheet.rear_axle / length,
+                float(sheet.max_steering),
+                sheet.max_steering_rate * root,
+                sheet.length / length / 2,
+                sheet.width / length / 2,
+                period,
+                1 / root,
+                speed_loop,
+                tuning.speed_warp,
+            ),
         )
         rows = math.ceil(sheet.preview_edges[-1] / length / SPACING)
         self.racer = make_racer(self.chassis, tuning, weights, rows)
@@ -79,15 +82,30 @@ class Racing(CompiledTask):
         tuning = self.tuning
         given = int(tuning.n_features), tuning.length_scale, tuning.signal_std, tuning.noise_std
         groups = STRUCTURES[int(tuning.structure)]
-        return SRFGP(self.input_dim, self.output_dim, *given, seed, linear=bool(tuning.linear), adapt=True, groups=groups)
+        return SRFGP(
+            self.input_dim,
+            self.output_dim,
+            *given,
+            seed,
+            linear=bool(tuning.linear),
+            adapt=True,
+            groups=groups,
+        )
 
     def state(self) -> dict[str, Any]:
         known, (found, grids) = self.racer.known, self.racer.lags
-        return {"chassis": self.chassis, "envelope": _fields(known), "lags": _fields(found), "grids": grids.copy()}
+        return {
+            "chassis": self.chassis,
+            "envelope": _fields(known),
+            "lags": _fields(found),
+            "grids": grids.copy(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         if not np.allclose(state["chassis"][1:4], self.chassis[1:4]):
-            raise ValueError("it learned a car with other axles or steering; only another time step can differ")
+            raise ValueError(
+                "it learned a car with other axles or steering; only another time step can differ"
+            )
         _fill(self.racer.known, state["envelope"])
         _fill(self.racer.lags.found, state.get("lags", {}))
         self.racer.lags.grids[:] = state.get("grids", 0.0)
@@ -138,7 +156,9 @@ class RacingTask(Racing):
     def kernel(self, horizon: int) -> Observer:
         racer, pending = self._racer(horizon), np.zeros((HISTORY, 3))
         lattice = corridor.make_lattice(len(racer.equations.road), self.datasheet.obstacle_slots)
-        self.observer = Observer(racer.equations, racer, self._layout, self._runs, pending, lattice, self.avoids)
+        self.observer = Observer(
+            racer.equations, racer, self._layout, self._runs, pending, lattice, self.avoids
+        )
         return self.observer
 
     def show(self, env: gym.Env, problem: Problem) -> None:

@@ -22,7 +22,9 @@ def take_caution(run: Any, tuning: Tuning, dt: float, y: np.ndarray, predicted: 
     for i in range(3):
         run.bias[i] += tuning.bias_rate * (y[i] - predicted[i] - run.bias[i])
         size += run.bias[i] ** 2
-    run.fade -= ((y[SIDEWAYS] - predicted[SIDEWAYS]) * cornering / FIRM_CORNERING**2 + run.fade) * dt / FADE_TIME
+    run.fade -= (
+        ((y[SIDEWAYS] - predicted[SIDEWAYS]) * cornering / FIRM_CORNERING**2 + run.fade) * dt / FADE_TIME
+    )
     biased = (np.sqrt(size) - tuning.harmless_bias) / tuning.alarming_bias
     fading = (run.fade - tuning.harmless_fade) / tuning.alarming_fade
     run.caution = min(max(run.caution * (1 - dt / tuning.caution_time), biased, fading), 1.0)

@@ -117,5 +117,7 @@ def tuned(changes: dict[str, Any]) -> tuple[Tuning, Weights]:
         raise ValueError(f"unknown tuning {', '.join(unknown)}; choose from {', '.join(names)}")
     values = Tuning._field_defaults | Weights._field_defaults | changes
     lengths = tuple(map(float, values.pop("length_scale")))
-    numbers: dict[str, Any] = {name: float(value) for name, value in values.items()} | {"length_scale": lengths}
+    numbers: dict[str, Any] = {name: float(value) for name, value in values.items()} | {
+        "length_scale": lengths
+    }
     return Tuning(*map(numbers.get, Tuning._fields)), Weights(*map(numbers.get, Weights._fields))  # type: ignore[arg-type]

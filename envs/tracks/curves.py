@@ -1,11 +1,22 @@
 """Closed plane curves as arrays of complex points x + iy. The last point is not the first again."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from srfgp.support.jit import compiled, formula
+from srfgp.support.jit import compiled
 
 UNEVEN = 3.0  # a chord this many times its neighbour is more likely a straight than an arc
+
+# What tells a drawn outline from samples of a curve.
+LOPSIDED = 3.0  # the most that an arc's angle at one end may be, against that at the other
+EVEN = 1.6  # the most that a sampled curve's spacing changes from chord to chord
+CORNER = 1.1  # rad, the most that a sampled curve turns at one point
+LONG = 2.0  # widths; a shorter chord may be an arc though it is unevenly spaced
+LONE = 8.0  # but not if it is this many times its neighbour
+BOW = 0.015  # widths that any chord may bow
+OUTLINE = 0.2  # once this share of a lap is plainly drawn in straights, all of it is
 
 
 def chords(points: np.ndarray) -> np.ndarray:
@@ -41,16 +52,72 @@ def tangents(points: np.ndarray) -> np.ndarray:
 
 def resample(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, float]:
     """`count` evenly spaced points on a cubic through `points`, their places among those, and its length."""
+    first, last = _end_angles(points)
+    arcs = _arcs(points, first, last)
+    places = even_places(arcs, count)
+    return _cubic(points, first, last, places), places, float(arcs.sum())
+
+
+def trace(points: np.ndarray, width: float, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """The line that a survey's `points` stand for, at most `spacing` apart, and its places among them.
+
+    Samples of a curve are joined by arcs. Straights and corners stay as they are drawn.
+    """
+    first, last = _end_angles(points)
+    # Beside a corner, the far end of a chord shows how little it bends.
+    most = LOPSIDED * np.minimum(np.abs(first), np.abs(last))
+    first, last = np.clip(first, -most, most), np.clip(last, -most, most)
+    lengths, turn = np.abs(chords(points)), np.abs(turns(points))
+    jumps = np.abs(np.log(lengths / np.roll(lengths, 1))) > np.log(EVEN)
+    drawn = np.any([np.roll(jumps, shift) for shift in (1, 0, -1, -2)], axis=0) & (lengths > LONG * width)
+    drawn |= lengths > LONE * np.minimum(np.roll(lengths, 1), np.roll(lengths, -1))
+    cornered = np.maximum(turn, np.roll(turn, -1)) > CORNER
+    bowed = lengths * (np.abs(first) + np.abs(last)) / 8 > BOW * width
+    straight = (drawn | cornered) & bowed
+    if lengths[straight].sum() > OUTLINE * lengths.sum():
+        straight = bowed
+    first[straight] = last[straight] = 0.0
+    places = subdivide(_arcs(points, first, last) / spacing)
+    return _cubic(points, first, last, places), places
+
+
+def even_places(lengths: np.ndarray, count: int) -> np.ndarray:
+    """`count` fractional indices that lie evenly along a loop of pieces of these `lengths`."""
+    reached = np.concatenate([[0.0], np.cumsum(lengths)])
+    return np.interp(np.arange(count) * (reached[-1] / count), reached, np.arange(len(reached)))
+
+
+def subdivide(parts: np.ndarray) -> np.ndarray:
+    """Fractional indices that keep every point, and cut each chord in at least so many `parts`."""
+    counts = np.maximum(np.ceil(parts), 1)
+    return even_places(counts, int(counts.sum()))
+
+
+def _end_angles(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the curve against each chord, at its start and its end."""
     ahead, start = chords(points), tangents(points)
-    end = np.roll(start, -1)
-    first, last = np.angle(start / ahead), np.angle(end / ahead)
-    arcs = np.abs(ahead) * (1 + (2 * first**2 - first * last + 2 * last**2) / 30)
-    reached = np.concatenate([[0.0], np.cumsum(arcs)])
-    places = np.interp(np.arange(count) * (reached[-1] / count), reached, np.arange(len(reached)))
-    index = places.astype(int)
-    t, chord, start, end = places - index, ahead[index], (start * arcs)[index], (end * arcs)[index]
-    curve = points[index] + t * (start + t * (3 * chord - 2 * start - end + t * (start + end - 2 * chord)))
-    return curve, places, float(reached[-1])
+    return np.angle(start / ahead), np.angle(np.roll(start, -1) / ahead)
+
+
+def _arcs(points: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    return np.abs(chords(points)) * (1 + (2 * first**2 - first * last + 2 * last**2) / 30)
+
+
+def _cubic(points: np.ndarray, first: np.ndarray, last: np.ndarray, places: np.ndarray) -> np.ndarray:
+    ahead, index = chords(points), places.astype(int)
+    stretched = ahead / np.abs(ahead) * _arcs(points, first, last)
+    start, end = (stretched * np.exp(1j * first))[index], (stretched * np.exp(1j * last))[index]
+    t, chord = places - index, ahead[index]
+    return points[index] + t * (start + t * (3 * chord - 2 * start - end + t * (start + end - 2 * chord)))
+
+
+def as_rows(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([points.real, points.imag])
+
+
+def spell(point: complex) -> str:
+    """A point as messages give it."""
+    return f"({point.real:.2f}, {point.imag:.2f})"
 
 
 def between(values: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -58,7 +125,7 @@ def between(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.interp(places, np.arange(len(values) + 1), np.append(values, values[0]))
 
 
-def solve_stencils(rows: list[tuple[np.ndarray | float, ...]], count: int, reach: int) -> np.ndarray:
+def solve_stencils(rows: Sequence[tuple[np.ndarray | float, ...]], count: int, reach: int) -> np.ndarray:
     """The periodic x that best meets each (side, middle, goal): side (x[i-1] + x[i+1]) + middle x[i] = goal.
 
     The loop is unrolled by `reach` points each way, past which a point must have no influence.
@@ -85,45 +152,3 @@ def find_clusters(points: np.ndarray, radius: float, starts: np.ndarray) -> None
         starts[index] = index == 0 or abs(points[index] - marked) > radius
         if starts[index]:
             marked = points[index]
-
-
-@compiled(_nrt=False)
-def cast_rays(
-    origins: np.ndarray,
-    rays: np.ndarray,
-    nearest: np.ndarray,
-    edge: np.ndarray,
-    window: int,
-    found: np.ndarray,
-) -> None:
-    """Fill `found` with how far each unit ray goes until it leaves the area to the right of `edge`.
-
-    Only the `window` points either side of `nearest` count, so another part of the track is never hit.
-    At a hairpin an edge loops back over the track, and crossings of that loop cancel.
-    """
-    for node in range(len(origins)):
-        first = (nearest[node] - window) % len(edge)
-        reach, depth, fallback = 0.0, 1, np.inf
-        while depth > 0 and reach < np.inf:
-            reach, outward = _next_crossing(origins[node], rays[node], reach, edge, first, 2 * window)
-            depth += -1 if outward else 1
-            if outward:
-                fallback = min(fallback, reach)
-        found[node] = reach if reach < np.inf else fallback
-
-
-@formula
-def _next_crossing(
-    origin: complex, ray: complex, beyond: float, edge: np.ndarray, index: int, count: int
-) -> tuple[float, bool]:
-    nearest, outward, turned = np.inf, False, np.conj(ray)
-    before = (edge[index] - origin) * turned  # the ray is now the real axis
-    for _ in range(count):
-        index = index + 1 if index + 1 < len(edge) else 0
-        after = (edge[index] - origin) * turned
-        if (before.imag > 0.0) != (after.imag > 0.0):
-            reach = before.real + (after.real - before.real) * before.imag / (before.imag - after.imag)
-            if beyond < reach < nearest:
-                nearest, outward = reach, before.imag > 0.0
-        before = after
-    return nearest, outward

@@ -1,8 +1,7 @@
 """A closed track: a smooth centre line, and the distance from it to each edge."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +23,9 @@ from srfgp.envs.tracks.geometry import (
 )
 from srfgp.support.files import PathLike
 
+if TYPE_CHECKING:
+    from srfgp.envs.tracks.source import Source
+
 
 class Track:
     """Distances run along the centre line and wrap round the lap. Offsets are to its left. All in m."""
@@ -44,20 +46,46 @@ class Track:
 
         Each of those is one number, or one for each point.
         """
-        self.table, self.name = _fit(points, width, left, right, "point {}".format), name
+        from srfgp.envs.tracks.fitting import fit_table  # random tracks do without SciPy
+        from srfgp.envs.tracks.survey import surveyed_road
+
+        self.table, self.name = fit_table(surveyed_road(points, width, left, right, "point {}".format)), name
 
     @classmethod
-    def load(cls, path: PathLike, width: float | None = None) -> Self:
-        """Read the columns x_m, y_m, w_tr_right_m and w_tr_left_m. A `width` replaces the last two."""
-        from srfgp.envs.tracks.file import read_survey
+    def load(
+        cls, path: PathLike, width: float | None = None, *, start: Sequence[float] | None = None
+    ) -> Self:
+        """Read a centre line, two edges or cones from a table, a ROS map from its YAML file, or GeoJSON.
 
-        rows, lines = read_survey(path, with_widths=width is None)
-        right, left = rows[:, 2:].T if width is None else (None, None)
-        try:
-            table = _fit(rows[:, :2], width, left, right, lambda index: f"line {lines[index]}")
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
-        return cls.from_table(table, Path(path).stem)
+        width: m, for a centre line. It replaces any widths in the file.
+        start: (x, y) or (x, y, yaw) on a map. It chooses the loop, where the lap begins and its direction.
+        """
+        from srfgp.envs.tracks.formats import read_source
+
+        return cls.from_source(read_source(path, width, start))
+
+    @classmethod
+    def from_edges(cls, left: ArrayLike | PathLike, right: ArrayLike | PathLike) -> Self:
+        """The track between two closed boundaries, each rows of (x, y) or a file.
+
+        They may differ in their number of points, start and direction. The lap keeps `left` on its left.
+        """
+        from srfgp.envs.tracks.formats import read_edges
+
+        return cls.from_source(read_edges(left, right))
+
+    @classmethod
+    def from_source(cls, source: "Source") -> Self:
+        """Fit a track to what `formats.read_source` found in a file."""
+        from srfgp.envs.tracks.fitting import fit_table
+
+        return cls.from_table(fit_table(source.road), source.name)
+
+    def save(self, path: PathLike) -> None:
+        """Write the centre line and widths as a CSV file, which `load` reads."""
+        from srfgp.envs.tracks.file import write_survey
+
+        write_survey(path, self.table[:-1, [X, Y, RIGHT, LEFT]])
 
     @classmethod
     def random(cls, seed: int | np.random.Generator | None = None, scale: float = 1.0) -> Self:
@@ -125,27 +153,3 @@ class Track:
 
     def __repr__(self) -> str:
         return f"<Track {self.name!r}, {self.length:.0f} m>"
-
-
-def _fit(
-    points: ArrayLike,
-    width: ArrayLike | None,
-    left: ArrayLike | None,
-    right: ArrayLike | None,
-    row: Callable[[int], str],
-) -> np.ndarray:
-    from srfgp.envs.tracks.survey import fit_table  # random tracks do without SciPy
-
-    xy = np.asarray(points, dtype=float)
-    if xy.ndim != 2 or xy.shape[1] != 2:
-        raise ValueError(f"points must be rows of (x, y), not an array of shape {xy.shape}")
-    if not (left is None) == (right is None) == (width is not None):
-        raise ValueError("give either width, or both left and right")
-    if width is not None:
-        left = right = np.asarray(width, dtype=float) / 2
-        if left.ndim == 0 and not 0 < left < np.inf:
-            raise ValueError(f"width must be a positive number of metres, not {width}")
-    sides = [np.asarray(side, dtype=float) for side in (left, right)]
-    if any(side.shape not in ((), (len(xy),)) for side in sides):
-        raise ValueError(f"widths must be one number, or {len(xy)} of them: one for each point")
-    return fit_table(xy, np.broadcast_to(sides[0], len(xy)), np.broadcast_to(sides[1], len(xy)), row)

@@ -86,7 +86,7 @@ def test_a_centre_line_alone_needs_a_width(tmp_path):
             "line 11: the right width is negative",
         ),
         (ROWS, lambda text: text.replace("120.0000", "abc", 1), "line 2.*'abc' is not a number"),
-        (ROWS, lambda text: text.replace("y_m", "z_m"), "no column 'y_m'; its columns are x_m, z_m"),
+        (ROWS, lambda text: text.replace("y_m", "z_m"), "no column 'y'; its columns are x_m, z_m"),
         (ROWS, lambda text: text.replace("120.0000", "#DIV/0!", 1), "line 2: the x is missing"),
         (ROWS, lambda text: "", "empty"),
     ],

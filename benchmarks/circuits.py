@@ -1,4 +1,4 @@
-"""Real circuits, the 1:10 car and CommonRoad's vehicle models, each from no data."""
+"""Real tracks of every kind, the 1:10 car and CommonRoad's vehicle models, each from no data."""
 
 import contextlib
 
@@ -7,9 +7,75 @@ import numpy as np
 from benchmarks.common import arguments, exits, heading, race, row, spread
 from srfgp.agents import SRFGPAgent
 from srfgp.baselines import OracleAgent, optimal_lap
-from srfgp.envs import Track
+from srfgp.envs import Car, Track
 
 POINT_MASS = {"Monza": 134.5, "Budapest": 128.9, "Zandvoort": 122.4}  # s, on minimum-curvature lines
+
+FORMULA_STUDENT = Car(
+    mass=280,
+    inertia=160,
+    front_axle=0.8,
+    rear_axle=0.75,
+    max_steering=0.5,
+    max_steering_rate=2.0,
+    friction=1.4,
+    power=50e3,
+    max_drive=2.2e3,
+    max_brake=3.2e3,
+    drag=0.8,
+    length=2.9,
+    width=1.4,
+)
+# Files under the data folder, the width in m of those that give none, and a car that fits.
+KINDS = (
+    ("circuits/*.csv", None, "gt"),
+    ("test-tracks/*.csv", None, "gt"),
+    ("geojson/*.geojson", 12, "gt"),
+    ("f1tenth/*.csv", None, "f1tenth"),
+    ("maps/*.yaml", None, "f1tenth"),
+    ("maps/*.csv", None, "f1tenth"),
+    ("cones/*.csv", None, FORMULA_STUDENT),
+)
+
+
+def awkward_tracks():
+    """Made-up shapes that strain the geometry or the driver."""
+    box = np.array([(0, 0), (13, 0), (13, 8), (0, 8)])
+    outer = box + 1.3 * np.sign(box - 1)
+    yield "square corridor", Track.from_edges(box, outer), "f1tenth"
+    yield "thin divider", Track.from_edges(box * [1, 0.01], outer - [0, 7.92] * (box > 0)), "f1tenth"
+    corners = [(600, 10), (600, 190), (590, 200), (10, 200), (0, 190), (0, 10), (10, 0), (590, 0)]
+    yield "chamfered rectangle", Track(corners, 10), "gt"
+    end = 1000 + 30 * np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 20))
+    oval = np.concatenate([end, -end, end[:1]])
+    yield "long oval", Track(np.column_stack([oval.real, oval.imag]), 10), "gt"
+
+
+def every_track(data):
+    """(name, track, car) for each track under `data`, then the made-up ones."""
+    for pattern, width, car in KINDS:
+        for path in sorted(data.glob(pattern)):
+            yield path.relative_to(data), Track.load(path, width), car
+    for inner in sorted(data.glob("edges/*inner*")):
+        outer = inner.with_name(inner.name.replace("inner", "outer"))
+        yield inner.relative_to(data), Track.from_edges(outer, inner), "gt"
+    yield from awkward_tracks()
+
+
+def kinds(options):
+    heading("Track", "Length, m", "Oracle's exits in two laps", "Learner's", "Learner's lap 2 / oracle's")
+    all_ours, all_oracle = [], []
+    for name, track, car in every_track(options.data):
+        ours, oracle = (
+            [race(make, seed, 2, car=car, track=track) for seed in options.seeds]
+            for make in (SRFGPAgent, OracleAgent)
+        )
+        ratios = spread(a.lap(2) / b.lap(2) for a, b in zip(ours, oracle, strict=True))
+        row(name, f"{track.length:,.0f}", exits(oracle), exits(ours), ratios)
+        for run in ours + oracle:
+            run.env = run.agent = None  # a thousand of them would fill the memory
+        all_ours, all_oracle = all_ours + ours, all_oracle + oracle
+    row("All", "", exits(all_oracle), exits(all_ours), "")
 
 
 def circuits(options):
@@ -53,6 +119,7 @@ def commonroad(options):
         row(model, f"{len(gains)} of {len(options.seeds[:10])}", f"{np.median(gains):.0%}, {min(gains):.0%}")
 
 
-chosen = arguments(__doc__, 20, data=True, parts=("circuits", "f1tenth", "commonroad"))
-for part in chosen.only:
-    globals()[part](chosen)
+if __name__ == "__main__":
+    chosen = arguments(__doc__, 20, data=True, parts=("kinds", "circuits", "f1tenth", "commonroad"))
+    for part in chosen.only:
+        globals()[part](chosen)

@@ -64,8 +64,10 @@ class Car(NamedTuple):
 
 CARS = {
     "gt": Car(),
-    # The parameters of f1tenth_gym. Its tyres are linear, so B is their slope over C. It limits speed
-    # to 20 m/s by rule, and drag does that here.
+    # f1tenth_gym's mass, inertia, size, steering limits and tyre slopes (B is the slope over C), in this
+    # file's equations. It is not the same car: there, tyres never saturate, load shifts between the axles,
+    # and the 9.51 m/s² asked for is delivered. Here the friction limit and a drag that sets the 20 m/s top
+    # speed leave 7.2 m/s² at 3 m/s, and 0.9 against 3.9 at 18 m/s. docs/tracks-and-cars.md lists the rest.
     "f1tenth": Car(
         mass=3.74,
         inertia=0.04712,

@@ -13,7 +13,8 @@ from srfgp.support.jit import compiled
 
 GATE_SPACING = 0.2  # widths between the points that are paired across the road
 MAX_GATES = 8000  # pairing takes their square in time and bytes
-SAME = 0.005  # widths within which points are one
+CLUSTERS = (0.005, 0.07, 0.2)  # widths within which points are averaged; the larger are for noisy edges
+REVERSAL, NOISY = 2.0, 0.02  # an edge is noisy if it turns by so many rad at this share of its points
 
 
 def edges_source(name: str, edges: Sequence[Points], sided: bool = True) -> Source:
@@ -67,9 +68,10 @@ def _even(edge: np.ndarray, count: int) -> np.ndarray:
 def _one_loop(edge: np.ndarray, width: float, row: RowName) -> np.ndarray:
     """The closely spaced line that an edge's points stand for."""
     edge = edge[laps.first_lap(edge, width, row)]
-    marks = np.empty(len(edge), bool)
-    curves.find_clusters(edge, SAME * width, marks)
-    points = edge[marks & ((np.abs(edge - edge[0]) > SAME * width) | (np.arange(len(edge)) == 0))]
+    for radius in CLUSTERS:
+        points = curves.average_clusters(edge, np.empty((0, len(edge))), radius * width)[1]
+        if (np.abs(curves.turns(points)) > REVERSAL).sum() <= 2 + NOISY * len(points):
+            break
     if len(points) < 3:
         raise ValueError(f"{row(0)}: an edge needs at least 3 distinct points")
     with blaming(row(len(edge) - 1)):

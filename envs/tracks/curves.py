@@ -144,6 +144,17 @@ def solve_stencils(rows: Sequence[tuple[np.ndarray | float, ...]], count: int, r
     return parts[:, 0] + 1j * parts[:, 1]
 
 
+def average_clusters(points: np.ndarray, sides: np.ndarray, radius: float) -> tuple[np.ndarray, ...]:
+    """The first index, mean point and mean widths of each run of points within `radius` of its first."""
+    marks = np.empty(len(points), bool)
+    find_clusters(points, radius, marks)
+    starts = np.flatnonzero(marks)
+    sizes = np.diff(starts, append=len(points))
+    means, mean_sides = (np.add.reduceat(values, starts, axis=-1) / sizes for values in (points, sides))
+    count = len(means) - (len(means) > 1 and abs(means[-1] - means[0]) < 0.5 * radius)
+    return starts, means[:count], mean_sides[:, :count]
+
+
 @compiled(_nrt=False)
 def find_clusters(points: np.ndarray, radius: float, starts: np.ndarray) -> None:
     """Mark in `starts` each point that is over `radius` from the last one marked."""

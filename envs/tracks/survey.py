@@ -59,7 +59,7 @@ def _sides(
 def _thin(points: np.ndarray, sides: np.ndarray, width: float, row: RowName) -> tuple[np.ndarray, np.ndarray]:
     """Average repeated and crowded points, whose directions are noise, and check that they form a loop."""
     for radius in CLUSTERS:
-        starts, means, mean_sides = _clusters(points, sides, radius * width)
+        starts, means, mean_sides = curves.average_clusters(points, sides, radius * width)
         steps = np.abs(curves.chords(means))
         if len(steps) < MIN_POINTS or steps.sum() < SHORTEST_LAP * width:
             raise ValueError(
@@ -75,21 +75,10 @@ def _thin(points: np.ndarray, sides: np.ndarray, width: float, row: RowName) -> 
         raise ValueError(f"{row(worst)}: the road turns back on itself; give one lap, in driving order")
     spread = np.maximum.reduceat(sides, starts, axis=1) - np.minimum.reduceat(sides, starts, axis=1)
     if spread.max() > TOLERANCE * width:
-        _, fine, fine_sides = _clusters(points, sides, FINEST * width)
+        _, fine, fine_sides = curves.average_clusters(points, sides, FINEST * width)
         if np.abs(curves.turns(fine)).max() < EXACT:
             return fine, fine_sides
     return means, mean_sides
-
-
-def _clusters(points: np.ndarray, sides: np.ndarray, radius: float) -> tuple[np.ndarray, ...]:
-    """The first index, mean point and mean widths of each run of points within `radius` of its first."""
-    marks = np.empty(len(points), bool)
-    curves.find_clusters(points, radius, marks)
-    starts = np.flatnonzero(marks)
-    sizes = np.diff(starts, append=len(points))
-    means, mean_sides = (np.add.reduceat(values, starts, axis=-1) / sizes for values in (points, sides))
-    count = len(means) - (len(means) > 1 and abs(means[-1] - means[0]) < 0.5 * radius)
-    return starts, means[:count], mean_sides[:, :count]
 
 
 def _sweep(points: np.ndarray, sides: np.ndarray, width: float) -> Road:

@@ -204,6 +204,12 @@ def test_edges_may_differ_in_count_start_and_direction(seed, stride, shift, way)
     assert np.linalg.norm(track.centre_line[0] - 5e6 - true.centre_line[0]) < 3
 
 
+def test_edges_may_be_noisier_than_their_points_are_apart():
+    rng, circle = np.random.default_rng(0), along(CIRCLE)[::5]
+    track = Track.from_edges(*(radius * circle + rng.normal(0, 0.3, circle.shape) for radius in (50, 60)))
+    np.testing.assert_allclose(np.linalg.norm(track.left_edge, axis=1), 50, atol=0.9)
+
+
 def test_edges_may_cross_over_a_bridge():
     true = Track(np.column_stack([200 * np.sin(ANGLES), 80 * np.sin(2 * ANGLES)]), 10)
     track = Track.from_edges(true.left_edge, true.right_edge[::-3])

@@ -99,7 +99,7 @@ def follow(
 ) -> None:
     """What the model's mean predicts for `course`, feedback included, with `fraction · change` added."""
     _prepare(start, course.U, change, fraction, path)
-    rollout(sizes, equations, snapshots.pointwise(model), course, bounds, len(start) > 0, path)
+    rollout(sizes, equations, snapshots.pointwise(model), course, bounds, True, path)
 
 
 @hot

@@ -30,7 +30,9 @@ from srfgp.support.jit import formula, hot, records
 
 TURN, SIDE = 3, 4  # after the three velocities, in `noise`
 FIRST_NOISE = 0.03, 0.03, 0.005, 0.003, 0.02  # m/s, m/s, rad/s, rad and m: a good state estimator's
-PLACE, REAR, COMPLIANCE, SLIDE = range(4)  # the sideways filter's states
+# The sideways filter's states: m left of the reading, m/s left at the rear axle, rad of its slip per m/s²,
+# rad of slip beyond that, and m by which that axle is further back than was said.
+PLACE, REAR, COMPLIANCE, SLIDE, ARM, STATES = range(6)
 COMPLIANCES = 0.002, 0.008, 0.04  # rad of rear slip per m/s²: slicks, the first guess, and foam or ice
 JUMP = 3.5  # deviations, past which a change of pose is put down to the localisation
 

@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     edges: np.ndarray  # of the preview's segments, in the task's units
     places: np.ndarray  # the fractional segment of each row of the road
     reach: np.ndarray  # m along and across, within which two cars touch
+    pending: int  # where the actions that wait start in the observation
     delay: int
     measures_vy: bool
 
@@ -59,7 +60,7 @@ class Observer(NamedTuple):
     ) -> bool:
         run = self.runs[LEARNING]
         _resume(self, before, action)
-        sampled = racer.take_frame(self.racer, run, _read(self, run, after), model, len(z) > 0)
+        sampled = racer.take_frame(self.racer, run, _read(self, run, after), model, True)
         put(z, 0, self.racer.Z[-1])
         put(y, 0, self.racer.Y[-1])
         return sampled
@@ -112,17 +113,12 @@ def _begin(observer: Observer, run: Any, observation: np.ndarray) -> None:
     racer.begin(observer.racer, run, _read(observer, run, observation))
 
 
-@formula
-def _pending(layout: Layout, observation: np.ndarray) -> np.ndarray:
-    return observation[HEAD_SIZE + 3 * (len(layout.edges) - 1) :]
-
-
 @hot
 def _resume(observer: Observer, before: np.ndarray, action: np.ndarray) -> None:
     run = observer.runs[LEARNING]
     if not _is_last(run, before):
         _begin(observer, run, before)
-    acting = _pending(observer.layout, before) if observer.layout.delay else action
+    acting = before[observer.layout.pending :] if observer.layout.delay else action
     send(run.commands, run.time, acting[0] * observer.equations.chassis.max_steering, acting[1])
 
 
@@ -133,7 +129,7 @@ def _pose(
     car, run, chassis = observer.racer, observer.runs[ACTING], observer.equations.chassis
     learning = _is_last(observer.runs[LEARNING], observation)  # if not, nobody calls `observe`
     if _continue(observer, observation, learning):
-        racer.take_frame(car, run, _read(observer, run, observation), model, len(start) == 0)
+        racer.take_frame(car, run, _read(observer, run, observation), model, False)
     weight = _survey(observer, observation, exploring and learning, start)
     time, duration = run.time, car.lags.found.latency
     commands = run.commands
@@ -141,7 +137,7 @@ def _pose(
         racer.look_ahead(car, commands, model, time, duration, start)
         time, duration, commands = time + duration, chassis.period, observer.pending
         if step < observer.layout.delay:
-            waiting = _pending(observer.layout, observation)[2 * step :]
+            waiting = observation[observer.layout.pending + 2 * step :]
             put(commands[HISTORY - 1], 0, (-1e9, waiting[0] * chassis.max_steering, waiting[1]))
     return weight
 
@@ -167,11 +163,12 @@ def _survey(observer: Observer, observation: np.ndarray, bold: bool, start: np.n
     write_shape(observation[HEAD_SIZE:], len(layout.edges) - 1, layout.places, unit, chassis, road)
     weight = racer.set_limits(car, run, bold, 1e3)
     racer.write_state(run, observation[OFFSET] / unit, observation[HEADING], start)
-    if observer.avoids and (count := find_parked(observer, observation)):
+    count = find_parked(observer, observation) if observer.avoids else 0
+    if count:
         corridor.choose_sides(road, count, layout.reach, start, observer.lattice)
         narrow(observer, count)
     if layout.delay:
-        waiting = _pending(layout, observation)
+        waiting = observation[layout.pending :]
         send(run.commands, run.time, waiting[0] * chassis.max_steering, waiting[1])
     return weight
 
@@ -180,7 +177,7 @@ def _survey(observer: Observer, observation: np.ndarray, bold: bool, start: np.n
 def find_parked(observer: Observer, observation: np.ndarray) -> int:
     """Write the distance and offset of each parked car in sight into the lattice, and return how many."""
     layout, parked, count = observer.layout, observer.lattice.parked, 0
-    slots = _pending(layout, observation)[2 * layout.delay :]
+    slots = observation[layout.pending + 2 * layout.delay :]
     for slot in range(0, len(slots), 2):
         if slots[slot] / layout.units[OFFSET] < 0.999 * layout.edges[-1]:
             put(

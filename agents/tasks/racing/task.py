@@ -144,6 +144,7 @@ class RacingTask(Racing):
             edges,
             np.interp(SPACING * np.arange(rows), middles, np.arange(sheet.segments)) * (1 - 1e-9),
             np.array(sheet.obstacle_reach) / length,
+            sheet.pending_actions.start,
             int(sheet.action_delay),
             bool(sheet.measures_vy),
         )

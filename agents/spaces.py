@@ -11,6 +11,14 @@ from srfgp.agents.tasks.base import Transition
 from srfgp.agents.tasks.wrappers import real_actions
 
 
+def bare_env(size: int, low: Any, high: Any) -> Env:
+    """Only the spaces, for a system that has no env."""
+    env: Env = Env()
+    env.observation_space = Box(-np.inf, np.inf, (size,), np.float64)
+    env.action_space = Box(np.array(low, np.float64), np.array(high, np.float64), dtype=np.float64)
+    return env
+
+
 class Spaces:
     def __init__(self, env: Any) -> None:
         if not isinstance(env, Env):

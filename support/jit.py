@@ -23,6 +23,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import overload, register_jitable
 
 from srfgp.support.cache import VariantCache
+from srfgp.support.linking import Inner, Outer
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T", bound=type)
@@ -30,7 +31,8 @@ T = TypeVar("T", bound=type)
 # Lets sums vectorise but, unlike fastmath=True, keeps NaN and infinity checks.
 FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
 HOT = {"fastmath": FAST, "_nrt": False}
-INLINED = {"forceinline": True, "error_model": "numpy"}
+_INNER = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Inner}
+INLINED = {"forceinline": True, **_INNER}
 
 _COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float, tuple, type(None))
 _KERNELS: dict[type, dict[str, Callable[..., Any]]] = {}
@@ -40,7 +42,7 @@ class Dispatcher(CPUDispatcher):
     """`numba.njit` with our cache. It ignores NUMBA_DISABLE_JIT, since SIMD code has no plain form."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        super().__init__(function, {}, {"nopython": True, "error_model": "numpy", **options})
+        super().__init__(function, {}, {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}, Outer)
         with contextlib.suppress(RuntimeError):  # no writable cache folder
             self._cache = VariantCache(function)
         self._compiler.compile = functools.partial(_announce, self._compiler.compile)
@@ -81,8 +83,7 @@ def compiled(**options: Any) -> Callable[[F], F]:
                 variants[classes] = dispatcher() if is_compilable(*arguments) else function
             return variants[classes](*arguments)
 
-        inner = {"error_model": "numpy", "no_cfunc_wrapper": True, **options}
-        overload(call, jit_options=inner, strict=False)(functools.wraps(function)(lambda *_: function))
+        overload(call, jit_options=_INNER | options, strict=False)(functools.wraps(function)(lambda *_: function))
         return cast(F, call)
 
     return decorate

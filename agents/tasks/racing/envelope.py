@@ -13,7 +13,7 @@ TRAVEL = 0.25, 1.3  # its range: past 1, so that the limit's soft corner lets th
 PATIENCE_TIME = 60.0  # s, over which a cut is forgotten
 
 
-def make_known(tuning: Tuning) -> Any:
+def make_known(tuning: Tuning, second: float) -> Any:
     """All that the task learns, apart from the lags."""
     return record(
         samples=0.0,
@@ -28,9 +28,10 @@ def make_known(tuning: Tuning) -> Any:
         wariness=1.0,
         changes=0.0,  # sudden ones, of late
         deviation=np.full(3, tuning.signal_std),  # that the model predicted for its last error
-        frames=0.0,  # behind the next two
-        noise=np.array(FIRST_NOISE),
+        frames=0.0,  # behind the next three
+        noise=np.array(FIRST_NOISE) * second ** np.array([1, 1, -1, 0, 2]),  # it does not shrink with the car
         compliance=COMPLIANCES[1],
+        arm=0.0,
     )
 
 

@@ -62,10 +62,8 @@ def make_runs(count: int, size: int) -> np.ndarray:
         pedal=0.0,
         yaw_error=0.0,  # the estimate less the reading
         variances=np.zeros(4),  # of the velocities and the yaw
-        sideways=np.zeros(
-            4
-        ),  # m left of the reading, m/s left at the rear axle, compliance, and rad of slide
-        covariance=np.zeros((4, 4)),
+        sideways=np.zeros(STATES),
+        covariance=np.zeros((STATES, STATES)),
         noise=np.zeros(5),  # deviations
         residuals=np.zeros(5),  # the last change of each reading that was not predicted
         commands=np.zeros((HISTORY, 3)),
@@ -85,15 +83,15 @@ def begin(run: Any, frame: Frame, chassis: Chassis, known: Any) -> None:
     put(run.measured, 0, run.velocity)
     put(run.opening, 0, run.velocity)
     put(run.noise, 0, known.noise)
-    put(run.sideways, 0, (0.0, vy - chassis.rear_axle * frame.yaw_rate, known.compliance, 0.0))
+    put(run.sideways, 0, (0.0, vy - chassis.rear_axle * frame.yaw_rate, known.compliance, 0.0, known.arm))
     run.steering = frame.steering if frame.steering == frame.steering else 0.0
     run.frames, run.time, run.pedal, run.yaw_error, run.fade = 1.0, frame.time, 0.0, 0.0, 0.0
+    doubts = run.noise[SIDE], 0.02 * frame.vx, 0.7 * known.compliance, 0.0, 0.15
+    for i in range(STATES):
+        for j in range(STATES):
+            run.covariance[i, j] = (i == j) * doubts[i] ** 2
     for i in range(4):
         run.variances[i], run.residuals[i] = run.noise[i] ** 2, 0.0
-        for j in range(4):
-            run.covariance[i, j] = (i == j) * (run.noise[SIDE], 0.02 * frame.vx, 0.7 * known.compliance, 0.0)[
-                i
-            ] ** 2
     for i in range(3):
         run.gathered[i] = run.bias[i] = 0.0
     for row in range(HISTORY):
@@ -150,7 +148,7 @@ def _filter(
             run.measured[i] = readings[i]
         if i != VY:  # the model's errors are its process noise
             doubt = (known.deviation[i] ** 2 + (3 * run.bias[i]) ** 2) / (YAW_ARM**2 if i == YAW else 1.0)
-            velocity[i] += change + _gain(run, i, doubt * dt * chassis.dt) * (
+            velocity[i] += change + _gain(run, i, doubt * dt * max(chassis.dt, dt**3 / chassis.dt**2)) * (
                 readings[i] - before[i] - change
             )
     yaw_error = run.yaw_error
@@ -198,16 +196,16 @@ def _filter_sideways(
     s, P, dt = run.sideways, run.covariance, frame.time - run.time
     vx, yaw_rate = 0.5 * (before[VX] + run.velocity[VX]), 0.5 * (before[YAW_RATE] + run.velocity[YAW_RATE])
     speed, swing = max(vx, 1.0), run.velocity[YAW_RATE] - before[YAW_RATE]
-    # The rear's sideways speed settles at −speed (compliance · speed · yaw rate + slide).
+    # The rear's sideways speed settles at −speed (compliance · speed · yaw rate + slide) + arm · yaw rate.
     gain, share = response(dt, s[COMPLIANCE] * speed)
-    pull = 0.0, -gain, -gain * speed * speed * yaw_rate, -gain * speed  # of each state on that speed
+    pull = 0.0, -gain, -gain * speed * speed * yaw_rate, -gain * speed, gain * yaw_rate  # of each state
     fading = 1 / (1 + dt)
     coasting = dt * (s[REAR] + chassis.rear_axle * yaw_rate + vx * (yaw_error - swing * dt / 12))
     surprise = frame.side - coasting
     _transition(s, pull, dt, share, fading)
-    for i in range(4):
+    for i in range(STATES):
         _transition(P[i], pull, dt, share, fading)
-    for i in range(4):
+    for i in range(STATES):
         _transition(P[:, i], pull, dt, share, fading)
     s[PLACE] += dt * (chassis.rear_axle * yaw_rate + vx * (yaw_error - swing * dt / 12)) - frame.side
     slip = max(abs(s[REAR]) / speed, s[COMPLIANCE] * abs(speed * yaw_rate))
@@ -224,16 +222,16 @@ def _filter_sideways(
         seen, noise, error = PLACE, run.noise[SIDE], -s[PLACE]
     variance = P[seen, seen] + noise * noise
     believed = clamp(error, -JUMP * np.sqrt(variance), JUMP * np.sqrt(variance))
-    column = P[0, seen], P[1, seen], P[2, seen], P[3, seen]
-    for i in range(4):
+    column = P[0, seen], P[1, seen], P[2, seen], P[3, seen], P[4, seen]
+    for i in range(STATES):
         s[i] += column[i] / variance * believed
-        for j in range(4):
+        for j in range(STATES):
             P[i, j] -= column[i] * column[j] / variance
     if believed != error:  # a jump, or a slide that the next frames will confirm
         s[seen] += error - believed
         P[SLIDE, SLIDE] *= 2
     if seen == REAR:
-        for i in range(4):
+        for i in range(STATES):
             s[PLACE] = P[PLACE, i] = P[i, PLACE] = 0.0
     s[COMPLIANCE] = clamp(s[COMPLIANCE], COMPLIANCES[0], COMPLIANCES[2])
     run.velocity[VY] = s[REAR] + chassis.rear_axle * run.velocity[YAW_RATE]
@@ -242,6 +240,7 @@ def _filter_sideways(
 @formula
 def _transition(s: np.ndarray, pull: Any, dt: float, share: float, fading: float) -> None:
     change = pull[REAR] * s[REAR] + pull[COMPLIANCE] * s[COMPLIANCE] + pull[SLIDE] * s[SLIDE]
+    change += pull[ARM] * s[ARM]
     s[PLACE] += dt * (s[REAR] + share * change)
     s[REAR] += change
     s[SLIDE] *= fading

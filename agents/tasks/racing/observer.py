@@ -132,7 +132,7 @@ def _pose(
         racer.take_frame(car, run, _read(observer, run, observation), model, False)
     weight = _survey(observer, observation, exploring and learning, start)
     time, duration = run.time, car.lags.found.latency
-    commands = run.commands
+    commands = run.commands[:]
     for step in range(observer.layout.delay + 1):  # the latency, and then each action that waits its turn
         racer.look_ahead(car, commands, model, time, duration, start)
         time, duration, commands = time + duration, chassis.period, observer.pending

@@ -21,7 +21,7 @@ from srfgp.agents.tasks.racing.chassis import (
 )
 from srfgp.agents.tasks.racing.envelope import make_known, note_sample, profile_limits, write_limits
 from srfgp.agents.tasks.racing.equations import RacingEquations, make_limits
-from srfgp.agents.tasks.racing.estimator import COMPLIANCE, PLACE, Frame
+from srfgp.agents.tasks.racing.estimator import ARM, COMPLIANCE, PLACE, Frame
 from srfgp.agents.tasks.racing.probe import PROBE_EVERY, PROBES, probe
 from srfgp.agents.tasks.racing.road import COLUMNS
 from srfgp.agents.tasks.racing.trust import grow_wary, take_caution
@@ -57,7 +57,7 @@ def make_racer(chassis: Chassis, tuning: Tuning, weights: Weights, rows: int) ->
     return Racer(
         RacingEquations(road, make_limits(), chassis, weights, horizon, max(round(ratio), 1)),
         tuning,
-        make_known(tuning),
+        make_known(tuning, chassis.second),
         make_lags(),
         np.array([-most, most]),
         nodes,
@@ -81,7 +81,7 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
     evidence = estimator.advance(run, frame, chassis, found, known, tuning.slide_rate, model, Z[:1], Y[:1])
     if learning:
         identify(chassis, racer.lags, run.commands, evidence)
-        known.frames, known.compliance = known.frames + 1, run.sideways[COMPLIANCE]
+        known.frames, known.compliance, known.arm = known.frames + 1, run.sideways[COMPLIANCE], run.sideways[ARM]
         put(known.noise, 0, run.noise)
     if not estimator.take_sample(run, chassis, Z[-1], Y[-1]):
         return False
@@ -161,7 +161,7 @@ def follow_guide(racer: Racer, start: np.ndarray, time: float, exploring: bool, 
         return False
     write_guess(racer.equations, start, racer.guess)
     write_control(racer.guess, start, racer.bounds, control)
-    for j in range(2 if unlearned and exploring else 0):
+    for j in range(2 if unlearned and exploring and racer.equations.limits.cap > racer.equations.weights.crawl else 0):
         phase = time / chassis.dt
         wave = np.cos(DITHER_RATES[j] * phase) + 0.5 * np.sin(DITHER_RATES[2] * (1 + 0.4 * j) * phase)
         control[j] = clamp(

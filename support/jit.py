@@ -31,8 +31,8 @@ T = TypeVar("T", bound=type)
 # Lets sums vectorise but, unlike fastmath=True, keeps NaN and infinity checks.
 FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
 HOT = {"fastmath": FAST, "_nrt": False}
-_INNER = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Inner}
-INLINED = {"forceinline": True, **_INNER}
+_INNER = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Inner, "forceinline": False}
+INLINED = _INNER | {"forceinline": True}  # which Numba would pass on to all that the function calls
 
 _COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float, tuple, type(None))
 _KERNELS: dict[type, dict[str, Callable[..., Any]]] = {}

@@ -12,5 +12,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Driver", "MPCAgent", "PETSAgent", "SRFGPAgent", "Step"]
 __getattr__ = lazy_names(
-    __name__, {"Driver": "driver", "MPCAgent": "mpc", "PETSAgent": "presets", "SRFGPAgent": "presets", "Step": "callbacks"}
+    __name__,
+    {
+        "Driver": "driver",
+        "MPCAgent": "mpc",
+        "PETSAgent": "presets",
+        "SRFGPAgent": "presets",
+        "Step": "callbacks",
+    },
 )

@@ -39,7 +39,9 @@ def agent_run(seed, tuning, laps=3, steps=30_000, make_track=None, **options):
 
 def handed_over(seed, tuning, observing, **options):
     """Trained for two laps of one track, and then put on another."""
-    agent = race(lambda env, seed: SRFGPAgent(env, seed=seed, task=RacingTask(env, tuning=tuning)), seed, 2).agent
+    agent = race(
+        lambda env, seed: SRFGPAgent(env, seed=seed, task=RacingTask(env, tuning=tuning)), seed, 2
+    ).agent
     env = gym.make("RandomTrack-v0", max_episode_steps=-1, **options)
     agent, (observation, info), crashed = agent.clone(env), env.reset(seed=seed + 500), False
     agent.reset()
@@ -93,7 +95,10 @@ def score(scene, seeds, tuning):
             LIMITS[key] = point_mass_lap(env.track, key[1])
         row[: len(laps)] = np.array(laps) / LIMITS.get(key, np.nan)
     medians = " ".join(f"{np.nanmedian(lap):.3f}" for lap in ratios.T if np.isfinite(lap).any())
-    print(f"  {scene:12} {len(failed):2} of {len(seeds)} failed | {medians} | {' '.join(failed[:12])}", flush=True)
+    print(
+        f"  {scene:12} {len(failed):2} of {len(seeds)} failed | {medians} | {' '.join(failed[:12])}",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
@@ -105,6 +110,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for trial in options.trials:
         print(trial or "defaults")
-        changes = {word.arg: ast.literal_eval(word.value) for word in ast.parse(f"f({trial})").body[0].value.keywords}
+        changes = {
+            word.arg: ast.literal_eval(word.value) for word in ast.parse(f"f({trial})").body[0].value.keywords
+        }
         for scene in options.scenes:
             score(scene, range(options.first_seed, options.first_seed + options.seeds), changes)

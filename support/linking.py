@@ -37,7 +37,9 @@ class _OuterLibrary(JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr and function.name.startswith("_ZN"):
                 function.linkage = "internal"
-                if function.name.startswith("_ZN5srfgp") and b"alwaysinline" not in b" ".join(function.attributes):
+                if function.name.startswith("_ZN5srfgp") and b"alwaysinline" not in b" ".join(
+                    function.attributes
+                ):
                     function.add_function_attribute("noinline")  # one huge function compiles slowly
         super()._optimize_final_module()
 

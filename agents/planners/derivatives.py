@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srfgp.agents.planners import equations as eq
-from srfgp.agents.planners.stages import COST, RISK, Paths, Shaping, Sizes, risk_residual, write_terms
-from srfgp.support.arrays import each, put
-from srfgp.support.jit import formula, hot
+from srfgp.agents.planners.stages import COST, RISK, Paths, Shaping, Sizes, risk_residual, stage_terms
+from srfgp.support.arrays import each
+from srfgp.support.columns import LANES, at, give, spans, take
+from srfgp.support.jit import formula, hot, hot_inline
+from srfgp.support.simd import aligned_zeros, load, store
 
 STEP = 1e-6  # of forward differences
 WIDE_STEP = 1e-3  # of second differences
@@ -19,54 +21,69 @@ WIDE_STEP = 1e-3  # of second differences
 class Nudges(NamedTuple):
     """Scratch for one stage at some points near it."""
 
-    W: np.ndarray  # (points, nw)
-    Y: np.ndarray  # (points, ny)
+    points: tuple[int, ...]
+    moves: np.ndarray  # (nw, points), from the stage to each
+    W: np.ndarray  # (nw, points)
+    Y: np.ndarray  # (ny, points)
     out: np.ndarray  # (stage outputs, points)
 
     @classmethod
-    def of(cls, sizes: Sizes, points: int) -> "Nudges":
-        rows = len(sizes.states) + RISK + len(sizes.terms)
-        shapes = (points, len(sizes.both)), (points, len(sizes.outputs)), (rows, points)
-        return cls(*map(np.zeros, shapes))
+    def _of(cls, sizes: Sizes, moves: np.ndarray) -> "Nudges":
+        moves = np.pad(moves, [(0, 0), (0, -moves.shape[1] % LANES)])  # whole SIMD vectors
+        rows = len(moves), len(sizes.outputs), len(sizes.states) + RISK + len(sizes.terms)
+        scratch = (aligned_zeros((count, moves.shape[1])) for count in rows)
+        return cls((0,) * moves.shape[1], np.ascontiguousarray(moves), *scratch)
+
+    @classmethod
+    def for_slopes(cls, sizes: Sizes) -> "Nudges":
+        """A point along each entry, and then the stage itself."""
+        return cls._of(sizes, STEP * np.eye(len(sizes.both), len(sizes.both) + 1))
+
+    @classmethod
+    def for_curvature(cls, sizes: Sizes) -> "Nudges":
+        """The stage itself, and then a pair for each j <= i, moved each way along both."""
+        axes = np.eye(len(sizes.both))
+        pairs = [np.fmax(axes[i], axes[j]) for i, j in zip(*np.tril_indices(len(axes)), strict=True)]
+        moves = [0 * axes[0], *(sign * pair for pair in pairs for sign in (WIDE_STEP, -WIDE_STEP))]
+        return cls._of(sizes, np.transpose(moves))
 
 
-@formula
-def _gather(sizes: Sizes, path: Paths, t: int, points: int, W: np.ndarray) -> None:
-    nx = len(sizes.states)
-    for k in each(0, points):
-        for i in range(len(sizes.both)):
-            W[k, i] = path.X[t, i] if i < nx else path.U[t, i - nx]
+@hot_inline
+def _gather(sizes: Sizes, path: Paths, t: int, near: Nudges) -> None:
+    """Put the points near the stage."""
+    nx, points = len(sizes.states), len(near.points)
+    for i in range(len(sizes.both)):
+        value = path.X[t, i] if i < nx else path.U[t, i - nx]
+        for k in range(i * points, (i + 1) * points, LANES):
+            store(near.W, k, load(near.moves, k, LANES) + value)
 
 
 @formula
 def _step(
-    sizes: Sizes,
-    equations: Any,
-    path: Paths,
-    shaping: Shaping,
-    J: np.ndarray,
-    t: int,
-    points: int,
-    near: Nudges,
+    sizes: Sizes, equations: Any, path: Paths, shaping: Shaping, J: np.ndarray, t: int, near: Nudges
 ) -> None:
     """The next state, the cost and the risk residual at each point. Short loops overlap in the processor."""
-    (W, Y, out), nx = near, len(sizes.states)
+    (points, _, W, Y, out), nx = near, len(sizes.states)
     if t == len(path.Z):
-        for k in each(0, points):
-            out[nx + COST, k], out[nx + RISK, k] = eq.terminal_cost(equations, W[k].T[:nx]), 0.0
+        for span in spans(equations, points):
+            k = at(equations, span)
+            x = take(W, 0, sizes.states, k)
+            give(out, nx + COST, k, (0.0 * x[0] + eq.terminal_cost(equations, x), 0.0 * x[0]))
         return
-    for k in each(0, points):
-        z = equations.inputs(W[k].T[:nx], W[k].T[nx:])
+    for span in spans(equations, points):
+        k = at(equations, span)
+        z = equations.inputs(take(W, 0, sizes.states, k), take(W, nx, sizes.controls, k))
         for o in range(len(sizes.outputs)):
-            value = path.Y[t, o]
-            for i in range(len(z)):
+            value = path.Y[t, o] + J[t, o, 0] * (z[0] - path.Z[t, 0])
+            for i in range(1, len(z)):
                 value = value + J[t, o, i] * (z[i] - path.Z[t, i])
-            Y[k, o] = value
-        out[nx + RISK, k] = risk_residual(shaping, t, z)
-    for k in each(0, points):
-        x, u = W[k].T[:nx], W[k].T[nx:]
-        put(out[:, k], 0, equations.advance(x, u, Y[k].T))
-        out[nx + COST, k] = eq.cost(equations, x, u, Y[k].T, out[:nx, k])
+            give(Y, o, k, (value,))
+        give(out, nx + RISK, k, (risk_residual(shaping, t, z),))
+    for span in spans(equations, points):
+        k = at(equations, span)
+        x, u, y = take(W, 0, sizes.states, k), take(W, nx, sizes.controls, k), take(Y, 0, sizes.outputs, k)
+        give(out, 0, k, equations.advance(x, u, y))
+        give(out, nx + COST, k, (eq.cost(equations, x, u, y, take(out, 0, sizes.states, k)),))
 
 
 @hot
@@ -80,23 +97,22 @@ def differentiate(
     slopes: np.ndarray,
 ) -> None:
     """Write d(stage outputs)/dw, (T + 1, stage outputs, nw), given the model's Jacobians J."""
-    (W, _, out), nx, nw = near, len(sizes.states), len(sizes.both)
+    (points, _, W, _, out), nx = near, len(sizes.states)
     for t in range(len(slopes)):
-        _gather(sizes, path, t, nw + 1, W)
-        for i in range(nw):
-            W[i, i] += STEP
-        _step(sizes, equations, path, shaping, J, t, nw + 1, near)
-        for k in each(0, nw + 1):
-            write_terms(equations, W[k].T[:nx], W[k].T[nx:], t, t == len(path.Z), out[:, k])
-        _subtract(sizes, out, slopes[t])
+        _gather(sizes, path, t, near)
+        _step(sizes, equations, path, shaping, J, t, near)
+        for span in spans(equations, points):
+            k = at(equations, span)
+            terms = stage_terms(equations, take(W, 0, sizes.states, k), take(W, nx, sizes.controls, k), t)
+            give(out, len(out) - len(terms), k, terms)
+        _subtract(sizes, near, slopes[t])
 
 
-@hot
-def _subtract(sizes: Sizes, out: np.ndarray, slopes: np.ndarray) -> None:
+@hot_inline
+def _subtract(sizes: Sizes, near: Nudges, slopes: np.ndarray) -> None:
+    nw, points = len(sizes.both), len(near.points)
     for i in range(len(sizes.states) + RISK + len(sizes.terms)):
-        base = out[i, len(sizes.both)]
-        for j in range(len(sizes.both)):
-            slopes[i, j] = (out[i, j] - base) * (1 / STEP)
+        store(slopes, i * nw, (load(near.out, i * points, sizes.both) - near.out[i, nw]) * (1 / STEP))
 
 
 @hot
@@ -109,30 +125,17 @@ def add_curvature(
     near: Nudges | None,
     hessians: np.ndarray,
 ) -> None:
-    """Add the convex part of each stage's cost's Hessian. `near` has 1 + nw (nw + 1) points, or is None."""
+    """Add the convex part of each stage's cost's Hessian. `near` is None if there is none."""
     if near is not None:
         for t in range(len(hessians)):
-            _gather(sizes, path, t, len(near.W), near.W)
-            _spread(near.W)
-            _step(sizes, equations, path, shaping, J, t, len(near.W), near)
+            _gather(sizes, path, t, near)
+            _step(sizes, equations, path, shaping, J, t, near)
             _add_convex_part(near.out[len(sizes.states) + COST], near.W, hessians[t])
 
 
 @hot
-def _spread(W: np.ndarray) -> None:
-    """After the first point, a pair for each j <= i, moved each way along both."""
-    point = 1
-    for i in range(W.shape[1]):
-        for j in range(i + 1):
-            for sign in (1.0, -1.0):
-                W[point, i] += sign * WIDE_STEP
-                W[point, j] += sign * WIDE_STEP * (i != j)
-                point += 1
-
-
-@hot
 def _add_convex_part(costs: np.ndarray, H: np.ndarray, hessian: np.ndarray) -> None:
-    """Cholesky steps that skip what curves downward. A convex cost's Hessian comes out whole. H is scratch."""
+    """Cholesky steps that skip what curves downward. A convex cost's Hessian is kept. H is scratch."""
     nw, point = len(hessian), 1
     for i in range(nw):
         for j in range(i + 1):

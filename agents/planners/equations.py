@@ -19,6 +19,7 @@ class Equations(ABC):
 
     continuous = False  # True if the model gives derivatives in time, and `advance` is one Euler step of them
     linear_cost = False  # True saves planners from measuring the curvature of `cost` and `terminal_cost`
+    lanewise = False  # True, in a kernel that can take SIMD vectors, differentiates a stage in one pass
 
     @abstractmethod
     def inputs(self, x: Any, u: Any) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """The Gauss-Newton model of a trajectory's cost, and the backward pass that minimises it within bounds.
 
-Each row of a matrix is one SIMD vector.
+Each row of a matrix is one SIMD vector. LLVM takes one of an odd length apart if it lives across a branch.
 """
 
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from srfgp.agents.planners.stages import COST, RISK, ROUNDING, Course, Paths, Sh
 from srfgp.support.jit import formula, hot
 from srfgp.support.simd import element, load, store
 
+FAR = 4.0  # inside a constraint by this much, its rounded corner pulls by less than 1e-5
 SYMMETRY_STAGES = 4  # between making V symmetric again: unstable dynamics would blow its rounding up
 
 
@@ -38,32 +39,34 @@ def quadratize(
     path: Paths,
     shaping: Shaping,
     slopes: np.ndarray,
-    weights: np.ndarray,
     gradients: np.ndarray,
     hessians: np.ndarray,
 ) -> None:
-    """Write each stage's gradient (T + 1, nw) and Hessian (T + 1, nw, nw). `weights` is (terms,) scratch."""
+    """Write each stage's gradient (T + 1, nw) and Hessian (T + 1, nw, nw)."""
     nx, nw, terms = len(sizes.states), len(sizes.both), len(sizes.terms)
     first = terms - shaping.margins.shape[1]
     for t in range(len(slopes)):
-        stage, at = slopes[t], (nx + RISK) * nw
-        gradient = load(stage, (nx + COST) * nw, sizes.both)
+        stage, hessian, at = slopes[t], hessians[t], (nx + RISK) * nw
+        store(gradients, t * nw, load(stage, (nx + COST) * nw, sizes.both))
+        for i in range(nw):  # the risk residual's weight is 1
+            store(hessian, i * nw, load(stage, at, sizes.both) * element(stage, at + i))
         for k in range(terms):
-            pull, weights[k] = path.outputs[t, nx + RISK + k], 1.0
+            pull, weight, slope = path.outputs[t, nx + RISK + k], 1.0, at + k * nw
             if k >= first:  # the first two derivatives of ½ hinge²
                 value = pull + shaping.margins[t, k - first]
+                if value < -FAR:
+                    continue
                 height, inverse = hinge(value), 1 / np.sqrt(value * value + ROUNDING)
                 pull = height * height * inverse
-                weights[k] = (height * height + 0.5 * ROUNDING * height * inverse) * inverse * inverse
-            gradient = gradient + load(stage, at + k * nw, sizes.both) * pull
-        store(gradients, t * nw, gradient)
-        for i in range(nw):
-            row = load(stage, at, sizes.both) * element(stage, at + i)  # the risk residual's weight is 1
-            for k in range(1, terms):
-                row = row + load(stage, at + k * nw, sizes.both) * (
-                    weights[k] * element(stage, at + k * nw + i)
-                )
-            store(hessians, (t * nw + i) * nw, row)
+                weight = (height * height + 0.5 * ROUNDING * height * inverse) * inverse * inverse
+            store(
+                gradients, t * nw, load(gradients, t * nw, sizes.both) + load(stage, slope, sizes.both) * pull
+            )
+            for i in range(nw if k else 0):
+                entry = element(stage, slope + i)
+                if entry:  # most terms involve few entries
+                    row = load(stage, slope, sizes.both) * (weight * entry)
+                    store(hessian, i * nw, load(hessian, i * nw, sizes.both) + row)
 
 
 @formula

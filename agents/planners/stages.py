@@ -67,21 +67,20 @@ def hinge(value: Any) -> Any:
 
 @formula
 def risk_residual(shaping: Shaping, t: int, z: Any) -> Any:
-    residual = shaping.offset[t]
-    for i in range(len(z)):
+    residual = shaping.offset[t] + shaping.slope[t, 0] * z[0]
+    for i in range(1, len(z)):
         residual = residual + shaping.slope[t, i] * z[i]
     return residual
 
 
 @formula
-def write_terms(equations: Any, x: Any, u: Any, t: int, last: bool, out: np.ndarray) -> None:
-    """The residuals and constraints, at the end of a stage's outputs."""
-    mixed = eq.control_constraints(equations, x, u, t)
-    terms = eq.residuals(equations, x, u, t) + eq.constraints(equations, x, t) + mixed
-    put(out, len(out) - len(terms), terms)
-    if last:
-        for i in range(len(out) - len(mixed), len(out)):
-            out[i] = INACTIVE
+def stage_terms(equations: Any, x: Any, u: Any, t: int) -> Any:
+    """The residuals and constraints, which end a stage's outputs."""
+    return (
+        eq.residuals(equations, x, u, t)
+        + eq.constraints(equations, x, t)
+        + eq.control_constraints(equations, x, u, t)
+    )
 
 
 @hot
@@ -94,7 +93,7 @@ def rollout(
     chained: bool,
     paths: Paths,
 ) -> None:
-    """Fill in `paths` from their first states, adding the reference's feedback to the controls that they hold.
+    """Fill in `paths` from their first states, adding the reference's feedback to their controls.
 
     Unless `chained`, every stage starts from the state that it holds, and not from where the last one led.
     """
@@ -143,7 +142,10 @@ def _score(equations: Any, count: int, paths: Paths) -> None:
         outputs[k, nx + COST] = eq.terminal_cost(equations, X[k].T)
     for t in range(horizon + 1 if outputs.shape[1] > nx + RESIDUALS else 0):
         for k in each(t * count, (t + 1) * count):
-            write_terms(equations, X[k].T, U[k].T, t, t == horizon, outputs[k].T)
+            put(outputs[k].T, nx + RESIDUALS, stage_terms(equations, X[k].T, U[k].T, t))
+    for k in each(len(Y), len(X)):
+        for i in range(len(eq.control_constraints(equations, X[k].T, U[k].T, horizon))):
+            outputs[k, -1 - i] = INACTIVE
 
 
 @hot

@@ -21,7 +21,6 @@ class Expansion(NamedTuple):
     hessians: np.ndarray  # (T + 1, nw, nw)
     jacobians: np.ndarray  # (T, ny, nz), the model's
     means: np.ndarray  # (T, ny)
-    weights: np.ndarray  # (terms,)
     near: Nudges
     wide: Nudges | None  # None if the cost has no curvature
 
@@ -30,8 +29,8 @@ class Expansion(NamedTuple):
         nx, _, nw, ny, terms = map(len, sizes)
         stages = horizon + 1
         shapes = (stages, nx + RISK + terms, nw), (stages, nw), (stages, nw, nw), (horizon, ny, inputs)
-        wide = Nudges.of(sizes, 1 + nw * (nw + 1)) if curved else None
-        return cls(*map(np.zeros, (*shapes, (horizon, ny), terms)), Nudges.of(sizes, nw + 1), wide)  # type: ignore[call-arg]
+        wide = Nudges.for_curvature(sizes) if curved else None
+        return cls(*map(np.zeros, (*shapes, (horizon, ny))), Nudges.for_slopes(sizes), wide)  # type: ignore[call-arg]
 
 
 class Work(NamedTuple):
@@ -122,5 +121,5 @@ def linearize(
 def expand(sizes: Sizes, equations: Any, model: Any, path: Paths, shaping: Shaping, out: Expansion) -> None:
     """`linearize`, and each stage's gradient and Gauss-Newton Hessian. `path` must have been costed."""
     linearize(sizes, equations, model, path, shaping, out)
-    quadratize(sizes, path, shaping, out.slopes, out.weights, out.gradients, out.hessians)
+    quadratize(sizes, path, shaping, out.slopes, out.gradients, out.hessians)
     add_curvature(sizes, equations, path, shaping, out.jacobians, out.wide, out.hessians)

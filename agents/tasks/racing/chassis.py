@@ -11,6 +11,7 @@ import numpy as np
 
 from srfgp.agents.tasks.racing.tuning import WHEELBASE
 from srfgp.support.jit import formula
+from srfgp.support.nudged import magnitude
 
 VX, VY, YAW_RATE, STEERING, OFFSET, HEADING, DISTANCE, LAST_PEDAL = range(8)  # the state
 STEERING_CHANGE, PEDAL = range(2)  # the control
@@ -51,7 +52,7 @@ def slips(chassis: Chassis, x: Any, steering: Any) -> tuple[Any, Any]:
 
 @formula
 def warped(chassis: Chassis, speed: Any) -> Any:
-    return speed / (1 + chassis.warp * abs(speed))
+    return speed / (1 + chassis.warp * magnitude(speed))
 
 
 @formula

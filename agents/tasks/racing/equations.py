@@ -34,6 +34,7 @@ from srfgp.agents.tasks.racing.road import (
 )
 from srfgp.agents.tasks.racing.tuning import Weights
 from srfgp.support.jit import formula, kernel, record
+from srfgp.support.nudged import clamp, magnitude
 
 RESIDUAL_NAMES = ("smoothness", "smoothness", "speed limit", "crawl", "end", "end", "end")
 CONSTRAINT_NAMES = ("edges", "edges", "slip", "slip", "steering range", "pedal range")
@@ -73,7 +74,7 @@ class RacingEquations(NamedTuple):
     horizon: int
     substeps: int  # as many as the kinematics take, lest a long stage cut across a chicane
 
-    linear_cost = True  # type: ignore[misc]
+    linear_cost = lanewise = True  # type: ignore[misc]
 
     def inputs(self, x: Any, u: Any) -> tuple[Any, ...]:
         steering = x[STEERING] + self.limits.steering_share * u[STEERING_CHANGE]
@@ -99,39 +100,43 @@ class RacingEquations(NamedTuple):
     def residuals(self, x: Any, u: Any, t: int) -> tuple[Any, ...]:
         weights, limits, last = self.weights, self.limits, 1.0 if t == self.horizon else 0.0
         allowance = 1.0 if last else weights.speed_allowance
-        limit = min(allowance * look_up(self.road, x[DISTANCE], SPEED), limits.cap)
-        astray = askew = unasked_turn = 0.0
+        limit = clamp(allowance * look_up(self.road, x[DISTANCE], SPEED), -1.0, limits.cap)
+        astray = askew = unasked_turn = 0.0 * x[VX]
         if last:
             astray = x[OFFSET] - look_up(self.road, x[DISTANCE], LINE_OFFSET)
             askew = x[VX] * (x[HEADING] - look_up(self.road, x[DISTANCE], LINE_COURSE)) + x[VY]
             unasked_turn = x[YAW_RATE] - x[VX] * look_up(self.road, x[DISTANCE], LINE_CURVATURE)
-        stiffness = limits.smoothing + weights.steering_stiffening * x[VX] ** 2
+        stiffness = limits.smoothing + weights.steering_stiffening * x[VX] * x[VX]
         return (
-            u[STEERING_CHANGE] * stiffness / weights.steering_change_scale,
-            limits.smoothing * (1 - last) * (u[PEDAL] - x[LAST_PEDAL]) / weights.pedal_change_scale,
-            hinge((x[VX] - limit) / weights.speed_scale),
-            hinge((limits.crawl - x[VX]) / weights.speed_scale),
-            astray / weights.end_line_scale,
-            askew / weights.end_line_scale,
-            x[VX] * unasked_turn / weights.end_turn_scale,
+            u[STEERING_CHANGE] * stiffness * (1 / weights.steering_change_scale),
+            limits.smoothing * (1 - last) * (u[PEDAL] - x[LAST_PEDAL]) * (1 / weights.pedal_change_scale),
+            hinge((x[VX] - limit) * (1 / weights.speed_scale)),
+            hinge((limits.crawl - x[VX]) * (1 / weights.speed_scale)),
+            astray * (1 / weights.end_line_scale),
+            askew * (1 / weights.end_line_scale),
+            x[VX] * unasked_turn * (1 / weights.end_turn_scale),
         )
 
     def constraints(self, x: Any, t: int) -> tuple[Any, ...]:
         weights, limits, chassis, along = self.weights, self.limits, self.chassis, t * (1 / self.horizon)
         growth = weights.far_margin - weights.near_margin + limits.extra_margin
-        margin = weights.near_margin + limits.extra_margin + growth * along
-        margin += weights.stride_margin * (x[VX] * chassis.dt) ** 2
+        margin = weights.stride_margin * chassis.dt**2 * x[VX] * x[VX]
+        margin = margin + (weights.near_margin + limits.extra_margin + growth * along)
         if chassis.half_length:  # the body's corners swing out with its heading
-            margin += chassis.half_length * np.sqrt(x[HEADING] * x[HEADING] + 1e-4)
+            margin = margin + chassis.half_length * np.sqrt(x[HEADING] * x[HEADING] + 1e-4)
+        middle, reach = (
+            0.5 * (limits.most_drive - limits.most_brake),
+            0.5 * (limits.most_drive + limits.most_brake),
+        )
         front, rear = slips(chassis, x, x[STEERING])
         share = 1 - limits.slip_taper * along
         return (
-            (margin + x[OFFSET] - look_up(self.road, x[DISTANCE], LEFT)) / weights.edge_scale,
-            (margin - x[OFFSET] - look_up(self.road, x[DISTANCE], RIGHT)) / weights.edge_scale,
+            (margin + x[OFFSET] - look_up(self.road, x[DISTANCE], LEFT)) * (1 / weights.edge_scale),
+            (margin - x[OFFSET] - look_up(self.road, x[DISTANCE], RIGHT)) * (1 / weights.edge_scale),
             _beyond(front, share * limits.front_slip, weights.slip_scale),
             _beyond(rear, share * limits.rear_slip, weights.slip_scale),
             _beyond(x[STEERING], chassis.max_steering - 2 * weights.slip_scale, weights.slip_scale),
-            max(x[LAST_PEDAL] - limits.most_drive, -limits.most_brake - x[LAST_PEDAL]) / weights.pedal_scale,
+            (magnitude(x[LAST_PEDAL] - middle) - reach) * (1 / weights.pedal_scale),
         )
 
     def guess(self, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray) -> None:

@@ -81,7 +81,11 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
     evidence = estimator.advance(run, frame, chassis, found, known, tuning.slide_rate, model, Z[:1], Y[:1])
     if learning:
         identify(chassis, racer.lags, run.commands, evidence)
-        known.frames, known.compliance, known.arm = known.frames + 1, run.sideways[COMPLIANCE], run.sideways[ARM]
+        known.frames, known.compliance, known.arm = (
+            known.frames + 1,
+            run.sideways[COMPLIANCE],
+            run.sideways[ARM],
+        )
         put(known.noise, 0, run.noise)
     if not estimator.take_sample(run, chassis, Z[-1], Y[-1]):
         return False
@@ -161,7 +165,9 @@ def follow_guide(racer: Racer, start: np.ndarray, time: float, exploring: bool, 
         return False
     write_guess(racer.equations, start, racer.guess)
     write_control(racer.guess, start, racer.bounds, control)
-    for j in range(2 if unlearned and exploring and racer.equations.limits.cap > racer.equations.weights.crawl else 0):
+    for j in range(
+        2 if unlearned and exploring and racer.equations.limits.cap > racer.equations.weights.crawl else 0
+    ):
         phase = time / chassis.dt
         wave = np.cos(DITHER_RATES[j] * phase) + 0.5 * np.sin(DITHER_RATES[2] * (1 + 0.4 * j) * phase)
         control[j] = clamp(

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from srfgp.agents.tasks.racing.chassis import Chassis
-from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot
+from srfgp.support.nudged import clamp, leading
 
 # Columns. Bearing is the integral of curvature. The line's offset and course are against the centre line.
 # The widths are those open to the centre of the car, and grip is a share of the usual.
@@ -20,7 +20,7 @@ HAIRPIN, HAIRPIN_MARGIN = 0.45, 1.5  # m of margin for each 1 beyond that
 def look_up(road: np.ndarray, distance: float, column: int) -> float:
     """Interpolate a column at `distance`, holding the end values beyond the table."""
     place = clamp(distance * (1 / SPACING), 0.0, len(road) - 1.001)
-    row = np.uint32(place)
+    row = np.uint32(leading(place))  # the lanes of a vector lie within a nudge of each other
     low = road[row, column]
     return low + (place - row) * (road[row + np.uint32(1), column] - low)
 
@@ -44,8 +44,8 @@ def travel(
     stretch = 1 / clamp(1 - curvature * beside, 0.15, 10.0)  # centre line gained per metre driven beside it
     halfway = look_up(road, distance + 0.5 * dt * stretch * vx, BEARING)
     cos, sin = _cos_sin(heading + 0.5 * dt * yaw_rate + bearing - halfway)
-    distance += dt * stretch * (vx * cos - vy * sin)
-    heading += dt * yaw_rate + bearing - look_up(road, distance, BEARING)
+    distance = distance + dt * stretch * (vx * cos - vy * sin)
+    heading = heading + dt * yaw_rate + bearing - look_up(road, distance, BEARING)
     return offset + dt * (vx * sin + vy * cos), heading, distance
 
 

@@ -47,7 +47,7 @@ class Weights(NamedTuple):
 class Tuning(NamedTuple):
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: float = 32  # in no fewer stages than this
-    risk_stride: float = 2  # stages that share one look at the model's uncertainty
+    risk_stride: float = 4  # stages that share one look at the model's uncertainty
     risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
@@ -102,12 +102,12 @@ class Tuning(NamedTuple):
     slide_rate: float = 0.6  # 1/√s: how fast the rear's slip can leave its linear share, relative to that
     # The model
     speed_warp: float = 0.04  # s/m. It sees v / (1 + warp v), since forces change little at high speed.
-    n_features: float = 256
+    n_features: float = 128
     length_scale: tuple[float, ...] = (9.0, 0.09, 0.095, 0.4, 0.85)  # warped m/s, rad, rad, rad, pedal
     signal_std: float = 5.0  # m/s²
     noise_std: float = 0.15  # m/s²
     linear: float = True
-    structure: float = 0
+    structure: float = 3
 
 
 def tuned(changes: dict[str, Any]) -> tuple[Tuning, Weights]:

@@ -20,6 +20,7 @@ TUNING = {
     "first_cap": 1000.0,
     "first_travel": 1.3,
     "first_caution": 0.0,
+    "fresh_wariness": 0.0,
     "slip_taper": 0.0,
     "careful_slip": 1.0,
     "near_margin": 0.22,
@@ -61,7 +62,8 @@ class OracleAgent(MPCAgent):
         known, found = racer.known, racer.lags.found
         lags = self.model.core.latency, car.steering_lag, car.pedal_lag
         found.latency, found.steering, found.pedal = (lag * chassis.second for lag in lags)
-        known.wariness, known.grip_seen, known.deviation = 0.0, math.inf, racer.tuning.noise_std
+        known.wariness, known.deviation = 0.0, racer.tuning.noise_std
+        known.grip_seen = known.slip_seen = math.inf
         for _ in range(1000):
             before = known.softness
             probe(known, racer.tuning, chassis, self.model.snapshot, racer.Z, racer.Y, racer.V)

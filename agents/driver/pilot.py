@@ -92,8 +92,8 @@ class Pilot(NamedTuple):
 
     def observe(self, model: Any, report: np.ndarray, sampled: bool, changed: bool, learning: bool) -> None:
         if sampled:
-            memory.remember(self.grips, self.table, self.place, self.runs[0], self.racer, report)
-            racer.learn_limits(self.racer, self.runs[0], model, report, changed)
+            memory.remember(self.grips, self.table, self.place, self.runs[0], self.racer, self.equations.road)
+            racer.learn_limits(self.racer, self.runs[0], model, report)
 
 
 @hot

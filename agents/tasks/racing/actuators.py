@@ -1,8 +1,9 @@
 """From commands to the steering and pedal that act: a latency, then a first-order lag each.
 
 They are identified by trying a grid of latencies and lags at once. Each pair turns the commands into what would
-have acted, and is scored by how well that explains the car's response in a small regression of its own. Both
-sides pass through one band filter, which removes sensor noise above and the tyres' saturation below.
+have acted, and is scored by how well that explains the car's response in a small regression of its own. The
+regressors come from the commands alone, so sensor noise does not bias it. Both sides pass through one band
+filter, which removes noise above and slow misfit below.
 """
 
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srfgp.agents.tasks.racing.chassis import Chassis
+from srfgp.agents.tasks.racing.tuning import WHEELBASE
 from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot, record
 
@@ -18,11 +20,13 @@ SENT_AT, STEER, DRIVE = range(3)  # columns of a run's commands, which are oldes
 # In real seconds, since lags do not shrink with the car.
 LATENCIES = np.array([0, 10, 20, 30, 40, 50, 60, 75, 90, 110, 140, 180]) / 1000
 LAGS = np.array([0, 12, 25, 40, 60, 85, 120, 170]) / 1000
-BAND = 0.04, 0.3  # s, the time constants of the filter
-MEMORY = 60.0  # s over which the evidence fades
+BAND = 0.025, 0.2  # s, the time constants of the filter
+GENTLE = 2.5  # m/s² of cornering, past which the tyres say little of the steering
+MEMORY = 30.0  # s of evidence over which the evidence fades
 SHARPNESS = 40.0  # the most independent samples that the evidence is taken to be worth, as errors persist
-# Rows of a grid. Two regressors and the response each have a fast and a slow filter, then their products' sums.
-VALUE, FAST, SLOW, SUMS, SCORE, ROWS = 0, 1, 4, 7, 13, 14
+# Rows of a grid: what acts, the yaw rate that follows, two filters for each of two regressors and the response,
+# the sums of their products, and what is left unexplained.
+VALUE, TURNING, FAST, SLOW, SUMS, SCORE, ROWS = 0, 1, 2, 5, 8, 14, 15
 
 
 class Lags(NamedTuple):
@@ -31,7 +35,7 @@ class Lags(NamedTuple):
 
 
 def make_lags() -> Lags:
-    found = record(latency=0.0, steering=0.0, pedal=0.0, watched=0.0)
+    found = record(latency=0.0, steering=0.0, pedal=0.0, watched=0.0, cornering=0.0)
     return Lags(found, np.zeros((2, len(LATENCIES), ROWS, len(LAGS))))
 
 
@@ -117,22 +121,25 @@ class Evidence(NamedTuple):
     speed: float
     fresh: bool  # whether no frames came before
     steering: float  # rad at the second, or NaN if not measured
-    turning: float  # m/s² of yaw
-    slip_per_steering: float
-    front_slip: float  # at no steering
-    rear_slip: float
+    yaw_rate: float  # at the second
     forward: float  # m/s²
+    compliance: float  # rad of slip per m/s², which sets how slowly the yaw rate follows the steering
 
 
 @hot
 def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence) -> None:
     found, real = lags.found, seen.duration / chassis.second
     found.watched += real * (seen.speed > 2.0)
-    fast, slow, keep = response(real, BAND[0])[0], response(real, BAND[1])[0], 1 - real / MEMORY
+    fast, slow = response(real, BAND[0])[0], response(real, BAND[1])[0]
     if seen.fresh:
         fast = slow = 1.0
     measured = seen.steering == seen.steering
+    found.cornering = max(abs(seen.speed * seen.yaw_rate), found.cornering * (1 - slow))
+    following = response(seen.duration, seen.compliance * max(seen.speed, 1.0))[0]
     for which in range(2):
+        weight = 1.0 if which or measured else 1 / (1 + (found.cornering / GENTLE) ** 4)
+        weight *= seen.speed > 1.0
+        keep = 1 - weight * real / MEMORY
         for i in range(len(LATENCIES)):
             grid, time = lags.grids[which, i], seen.time - LATENCIES[i] * chassis.second
             end, rate = time + seen.duration, 1e9 if which else chassis.steering_rate
@@ -153,31 +160,30 @@ def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence)
                     signals = max(mean, 0.0), min(mean, 0.0), 0.1 * seen.forward
                 elif measured:
                     signals = grid[VALUE, j], 0.0, seen.steering
-                else:
-                    signals = (
-                        seen.front_slip + seen.slip_per_steering * mean,
-                        seen.rear_slip,
-                        0.02 * seen.turning,
-                    )
-                grid[SCORE, j] = _regress(grid, j, signals, fast, slow, keep)
+                else:  # with a second term for understeer
+                    grid[TURNING, j] += following * (seen.speed * mean / WHEELBASE - grid[TURNING, j])
+                    signals = grid[TURNING, j], grid[TURNING, j] * (seen.speed / 20) ** 2, seen.yaw_rate
+                grid[SCORE, j] = _regress(grid, j, signals, fast, slow, weight, keep)
     _conclude(chassis, lags)
 
 
 @formula
-def _regress(grid: np.ndarray, j: int, signals: Any, fast: float, slow: float, keep: float) -> float:
+def _regress(
+    grid: np.ndarray, j: int, signals: Any, fast: float, slow: float, weight: float, keep: float
+) -> float:
     """Add a sample, and return what the best weights of the two regressors leave unexplained."""
     a = _passed(grid, 0, j, signals[0], fast, slow)
     b = _passed(grid, 1, j, signals[1], fast, slow)
     y = _passed(grid, 2, j, signals[2], fast, slow)
     aa, ab, bb = (
-        _summed(grid, 0, j, a * a, keep),
-        _summed(grid, 1, j, a * b, keep),
-        _summed(grid, 2, j, b * b, keep),
+        _summed(grid, 0, j, weight * a * a, keep),
+        _summed(grid, 1, j, weight * a * b, keep),
+        _summed(grid, 2, j, weight * b * b, keep),
     )
     ay, by, yy = (
-        _summed(grid, 3, j, a * y, keep),
-        _summed(grid, 4, j, b * y, keep),
-        _summed(grid, 5, j, y * y, keep),
+        _summed(grid, 3, j, weight * a * y, keep),
+        _summed(grid, 4, j, weight * b * y, keep),
+        _summed(grid, 5, j, weight * y * y, keep),
     )
     aa, bb = aa + 1e-9, bb + 1e-4 * aa + 1e-9
     explained = (ay * ay * bb - 2 * ay * by * ab + by * by * aa) / (aa * bb - ab * ab)
@@ -201,7 +207,7 @@ def _summed(grid: np.ndarray, product: int, j: int, value: float, keep: float) -
 def _conclude(chassis: Chassis, lags: Lags) -> None:
     """Posterior means. The steering sets the latency, and the pedal's lag takes up any difference."""
     found, best = lags.found, np.inf
-    samples = min(max(found.watched / BAND[0] - 3, 0.0), SHARPNESS)
+    samples = min(max(found.watched / 0.04 - 3, 0.0), SHARPNESS)
     doubt = 1 / (0.01 + found.watched**2)  # per second of lag: with no evidence, a car has none
     for i in range(len(LATENCIES)):
         best = min(best, _least(lags.grids[0, i]))

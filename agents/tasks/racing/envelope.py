@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.agents.tasks.racing.chassis import FORWARD, VX, YAW_RATE, Chassis
+from srfgp.agents.tasks.racing.chassis import FORWARD, SIDEWAYS, VX, Chassis
 from srfgp.agents.tasks.racing.estimator import COMPLIANCES, FIRST_NOISE
 from srfgp.agents.tasks.racing.tuning import STEERING_RATE, Tuning
 from srfgp.support.jit import formula, hot, record
@@ -25,8 +25,8 @@ def make_known(tuning: Tuning, second: float) -> Any:
         softness=1.0,  # times the tuning's slip limits, at which these tyres level off
         travel=np.full(2, tuning.first_travel),  # of the pedal, braking and driving
         patience=np.ones(2),  # share of the usual rate at which each widens
-        wariness=1.0,
-        changes=0.0,  # sudden ones, of late
+        slip_seen=0.0,  # the most so far, as a share of the tuning's limits
+        wariness=1.0,  # at the last sample
         deviation=np.full(3, tuning.signal_std),  # that the model predicted for its last error
         frames=0.0,  # behind the next three
         noise=np.array(FIRST_NOISE) * second ** np.array([1, 1, -1, 0, 2]),  # it does not shrink with the car
@@ -42,9 +42,9 @@ def rear_slip(chassis: Chassis, tuning: Tuning) -> float:
 
 
 @formula
-def profile_limits(known: Any, tuning: Tuning, dt: float, caution: float) -> tuple[float, float, float]:
+def profile_limits(known: Any, tuning: Tuning, dt: float, doubt: float) -> tuple[float, float, float]:
     """Cornering and braking in m/s², and a cap in m/s."""
-    share = (1 - tuning.caution_grip * caution) * (1 - tuning.wariness_grip * known.wariness**2)
+    share = 1 - tuning.doubt_grip * doubt
     cornering, braking = tuning.cornering_share * known.cornering, tuning.braking_share * known.braking
     # Brakes are used too rarely to show a loss of grip in time, so they are taken to share the corners'.
     faded = min(tuning.harmless_loss * known.cornering / known.best_cornering, 1.0)
@@ -52,26 +52,25 @@ def profile_limits(known: Any, tuning: Tuning, dt: float, caution: float) -> tup
 
 
 @hot
-def write_limits(
-    known: Any, tuning: Tuning, chassis: Chassis, caution: float, bold: bool, limits: Any
-) -> None:
-    wariness = known.wariness**2
-    share = known.softness * (1 - tuning.caution_slip * caution) * (1 - tuning.wariness_slip * wariness)
-    share *= 1.0 if bold else tuning.careful_slip
-    most = TRAVEL[1] * (1 - tuning.wariness_travel * wariness)
+def write_limits(known: Any, tuning: Tuning, chassis: Chassis, doubt: float, bold: bool, limits: Any) -> None:
+    share = known.softness * (1 - tuning.doubt_slip * doubt) * (1.0 if bold else tuning.careful_slip)
+    most = TRAVEL[1] * (1 - tuning.doubt_travel * doubt)
     limits.front_slip, limits.rear_slip = share * tuning.front_slip, share * rear_slip(chassis, tuning)
-    limits.slip_taper = tuning.slip_taper + tuning.caution_taper * caution
-    limits.extra_margin = tuning.caution_margin * caution
+    limits.slip_taper = tuning.slip_taper + tuning.taper_factor * tuning.doubt_slip * doubt
+    limits.extra_margin, limits.smoothing = tuning.doubt_margin * doubt, 1 + tuning.doubt_smoothing * doubt
     limits.most_brake, limits.most_drive = min(known.travel[0], most), min(known.travel[1], most)
-    limits.smoothing = 1 + tuning.caution_smoothing * caution + tuning.wariness_smoothing * wariness
 
 
 @hot
-def note_sample(known: Any, tuning: Tuning, dt: float, run: Any, pedal: float, error: float) -> None:
-    """`error` is the model's, forward."""
-    cornering, side = abs(run.velocity[VX] * run.velocity[YAW_RATE]), int(pedal > 0)
+def note_sample(
+    known: Any, tuning: Tuning, dt: float, run: Any, z: np.ndarray, predicted: np.ndarray
+) -> None:
+    cornering, pedal, error, side = abs(predicted[SIDEWAYS]), z[4], run.bias[FORWARD], int(z[4] > 0)
+    known.wariness = run.wariness
     known.grip_seen = max(known.grip_seen, min(cornering, known.grip_seen + 2 * dt))
     effort = min(cornering / known.cornering, 1.0) ** 2
+    slip = effort * max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
+    known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))
     known.corner_speed += 0.02 * effort * (run.velocity[VX] - known.corner_speed)
     known.patience[side] += (1 - known.patience[side]) * dt / PATIENCE_TIME
     if abs(pedal) < 0.8 * min(known.travel[side], 1.0):
@@ -80,8 +79,8 @@ def note_sample(known: Any, tuning: Tuning, dt: float, run: Any, pedal: float, e
         rise = tuning.travel_rate * known.patience[side] * dt * (1 - run.caution / 2)
         known.travel[side] = min(known.travel[side] + rise, TRAVEL[1])
     elif (
-        error * pedal < 0 and abs(error) > 2 * known.deviation[FORWARD]
-    ):  # too little force, not by ignorance
+        error * pedal < 0 and abs(error) > known.deviation[FORWARD]
+    ):  # too little force, and not by ignorance
         cut = max((1 - tuning.travel_cut) * abs(pedal), TRAVEL[0])
         if cut < 0.9 * known.travel[side]:
             known.travel[side] = cut

@@ -12,8 +12,6 @@ import numpy as np
 
 from srfgp.agents.tasks.racing.actuators import HISTORY, SENT_AT, Evidence, actuate, response, send
 from srfgp.agents.tasks.racing.chassis import (
-    FORWARD,
-    SLIP_FLOOR,
     VX,
     VY,
     YAW,
@@ -23,7 +21,6 @@ from srfgp.agents.tasks.racing.chassis import (
     accelerations,
     midway,
     model_inputs,
-    slips,
 )
 from srfgp.support.arrays import clamp, put
 from srfgp.support.jit import formula, hot, records
@@ -33,7 +30,10 @@ FIRST_NOISE = 0.03, 0.03, 0.005, 0.003, 0.02  # m/s, m/s, rad/s, rad and m: a go
 # The sideways filter's states: m left of the reading, m/s left at the rear axle, rad of its slip per m/s²,
 # rad of slip beyond that, and m by which that axle is further back than was said.
 PLACE, REAR, COMPLIANCE, SLIDE, ARM, STATES = range(6)
-COMPLIANCES = 0.002, 0.008, 0.04  # rad of rear slip per m/s²: slicks, the first guess, and foam or ice
+COMPLIANCES = 0.002, 0.0065, 0.04  # rad of rear slip per m/s²: slicks, the first guess, and foam or ice
+# A run's queue has a row for the end of each recent stage: the velocities, with that of the rear axle sideways,
+# the stage's duration and mean steering and pedal, and the covariance of that sideways speed with the filter.
+DEPTH, GATHERED, LINKS = 6, 3, 6
 JUMP = 3.5  # deviations, past which a change of pose is put down to the localisation
 
 
@@ -67,11 +67,12 @@ def make_runs(count: int, size: int) -> np.ndarray:
         noise=np.zeros(5),  # deviations
         residuals=np.zeros(5),  # the last change of each reading that was not predicted
         commands=np.zeros((HISTORY, 3)),
-        opening=np.zeros(3),  # the velocities at the start of the sample being gathered,
-        gathered=np.zeros(3),  # and its duration and the integrals of steering and pedal
+        queue=np.zeros((DEPTH, LINKS + STATES)),
+        gathered=np.zeros(3),  # of the present stage: its duration, and the integrals of steering and pedal
         bias=np.zeros(3),  # m/s², the model's recent mean error, in which noise cancels
         fade=0.0,  # share by which cornering has lately fallen short of it
         caution=0.0,
+        wariness=0.0,
     )
 
 
@@ -81,7 +82,6 @@ def begin(run: Any, frame: Frame, chassis: Chassis, known: Any) -> None:
     vy = frame.vy if frame.vy == frame.vy else chassis.rear_axle * frame.yaw_rate
     put(run.velocity, 0, (frame.vx, vy, frame.yaw_rate))
     put(run.measured, 0, run.velocity)
-    put(run.opening, 0, run.velocity)
     put(run.noise, 0, known.noise)
     put(run.sideways, 0, (0.0, vy - chassis.rear_axle * frame.yaw_rate, known.compliance, 0.0, known.arm))
     run.steering = frame.steering if frame.steering == frame.steering else 0.0
@@ -94,6 +94,9 @@ def begin(run: Any, frame: Frame, chassis: Chassis, known: Any) -> None:
         run.variances[i], run.residuals[i] = run.noise[i] ** 2, 0.0
     for i in range(3):
         run.gathered[i] = run.bias[i] = 0.0
+    for row in range(DEPTH):
+        run.queue[row, GATHERED] = 0.0
+    _enqueue(run)
     for row in range(HISTORY):
         run.commands[row, SENT_AT] = -2e9
     send(run.commands, -1e9, run.steering, chassis.speed_loop * frame.vx)
@@ -137,9 +140,7 @@ def _filter(
     dt, velocity = frame.time - run.time, run.velocity
     before, readings = (velocity[VX], velocity[VY], velocity[YAW_RATE]), (frame.vx, frame.vy, frame.yaw_rate)
     middle = midway(dt, before, y)
-    raw = accelerations(
-        dt, (run.measured[VX], before[VY], run.measured[YAW_RATE]), (frame.vx, 0.0, frame.yaw_rate)
-    )
+    forward = (frame.vx - run.measured[VX]) / dt - before[VY] * frame.yaw_rate
     for i in range(3):
         change = 2 * (middle[i] - before[i])
         change = change if abs(change) < np.inf else 0.0
@@ -161,10 +162,9 @@ def _filter(
     _filter_sideways(run, frame, chassis, known, slide_rate, before, 0.5 * (yaw_error + run.yaw_error))
     for i in range(3):
         run.gathered[i] += dt * (1.0, z[3], z[4])[i]
-    mean = 0.5 * (before[0] + velocity[0]), 0.5 * (before[1] + velocity[1]), 0.5 * (before[2] + velocity[2])
-    (front, rear), reach = slips(chassis, mean, 0.0), mean[VX] / np.sqrt(mean[VX] ** 2 + SLIP_FLOOR**2)
+    speed, compliance = 0.5 * (before[VX] + velocity[VX]), run.sideways[COMPLIANCE]
     evidence = Evidence(
-        run.time, dt, mean[VX], run.frames == 1, frame.steering, raw[YAW], reach, front, rear, raw[FORWARD]
+        run.time, dt, speed, run.frames == 1, frame.steering, frame.yaw_rate, forward, compliance
     )
     run.time, run.frames = frame.time, run.frames + 1
     return evidence
@@ -207,6 +207,8 @@ def _filter_sideways(
         _transition(P[i], pull, dt, share, fading)
     for i in range(STATES):
         _transition(P[:, i], pull, dt, share, fading)
+    for row in range(DEPTH):
+        _transition(run.queue[row, LINKS:], pull, dt, share, fading)
     s[PLACE] += dt * (chassis.rear_axle * yaw_rate + vx * (yaw_error - swing * dt / 12)) - frame.side
     slip = max(abs(s[REAR]) / speed, s[COMPLIANCE] * abs(speed * yaw_rate))
     kick = (0.3 * chassis.rear_axle * swing) ** 2 + 0.005 * dt  # inertia is known only roughly
@@ -227,6 +229,11 @@ def _filter_sideways(
         s[i] += column[i] / variance * believed
         for j in range(STATES):
             P[i, j] -= column[i] * column[j] / variance
+    for row in range(DEPTH):  # hindsight: the same reading corrects the stages before
+        link = run.queue[row, LINKS + seen] / variance
+        run.queue[row, VY] += link * believed
+        for j in range(STATES):
+            run.queue[row, LINKS + j] -= link * column[j]
     if believed != error:  # a jump, or a slide that the next frames will confirm
         s[seen] += error - believed
         P[SLIDE, SLIDE] *= 2
@@ -246,14 +253,40 @@ def _transition(s: np.ndarray, pull: Any, dt: float, share: float, fading: float
     s[SLIDE] *= fading
 
 
-@hot
-def take_sample(run: Any, chassis: Chassis, z: np.ndarray, y: np.ndarray) -> bool:
-    """Once about a stage has passed since the last, write the model's input and output for it."""
-    duration = run.gathered[0]
-    if duration < chassis.dt - 0.5 * chassis.period:
-        return False
-    put(z, 0, model_inputs(chassis, run.opening, run.gathered[1] / duration, run.gathered[2] / duration))
-    put(y, 0, accelerations(duration, run.opening, run.velocity))
-    put(run.opening, 0, run.velocity)
+@formula
+def _enqueue(run: Any) -> None:
+    for row in range(DEPTH - 1):
+        put(run.queue[row], 0, run.queue[row + 1])
+    last, duration = run.queue[DEPTH - 1], run.gathered[0]
+    put(last, 0, (run.velocity[VX], run.sideways[REAR], run.velocity[YAW_RATE]))
+    put(
+        last, GATHERED, (duration, run.gathered[1] / (duration + 1e-12), run.gathered[2] / (duration + 1e-12))
+    )
+    put(last, LINKS, run.covariance[REAR])
     put(run.gathered, 0, (0.0, 0.0, 0.0))
-    return duration < 1.5 * chassis.dt
+
+
+@hot
+def take_sample(run: Any, frame: Frame, chassis: Chassis, z: np.ndarray, y: np.ndarray) -> bool:
+    """Once about a stage has passed since the last, write the model's input and output for a stage.
+
+    The less well the sideways speed is measured, the older that stage, so that later readings have smoothed it.
+    """
+    if run.gathered[0] < chassis.dt - 0.5 * chassis.period:
+        return False
+    _enqueue(run)
+    age = (
+        DEPTH - 2
+        if frame.vy != frame.vy
+        else 2
+        if run.noise[VY] > 0.5 * FIRST_NOISE[VY] and run.frames > 20
+        else 0
+    )
+    first, last = run.queue[DEPTH - 2 - age], run.queue[DEPTH - 1 - age]
+    if not 0 < last[GATHERED] < 1.5 * chassis.dt:
+        return False
+    before = first[VX], first[VY] + chassis.rear_axle * first[YAW_RATE], first[YAW_RATE]
+    after = last[VX], last[VY] + chassis.rear_axle * last[YAW_RATE], last[YAW_RATE]
+    put(z, 0, model_inputs(chassis, before, last[GATHERED + 1], last[GATHERED + 2]))
+    put(y, 0, accelerations(last[GATHERED], before, after))
+    return True

@@ -67,7 +67,7 @@ class Observer(NamedTuple):
 
     def observe(self, model: Any, report: np.ndarray, sampled: bool, changed: bool, learning: bool) -> None:
         if sampled:
-            racer.learn_limits(self.racer, self.runs[LEARNING], model, report, changed)
+            racer.learn_limits(self.racer, self.runs[LEARNING], model, report)
 
 
 @formula
@@ -191,7 +191,7 @@ def find_parked(observer: Observer, observation: np.ndarray) -> int:
 def narrow(observer: Observer, count: int) -> None:
     """Leave only the corridor on the lattice's chosen sides of that many parked cars."""
     corridor.narrow(observer.equations.road, count, observer.layout.reach, observer.lattice)
-    racer.draw_line(observer.racer, observer.runs[ACTING].caution)
+    racer.draw_line(observer.racer, observer.runs[ACTING])
 
 
 @hot

@@ -63,7 +63,11 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
         least, most = 1 - half / (full - doubt), 1 - half / (full + doubt)
         excess = max(least - tuning.slip_gain, 0.0) + min(most - tuning.slip_gain, 0.0)
         step = tuning.softness_rate * PROBE_EVERY * chassis.dt * clamp(excess, -0.2, 0.2)
-        known.softness = clamp(known.softness * (1 + step), SOFTNESS[0], SOFTNESS[1])
+        known.softness = clamp(
+            known.softness * (1 + step),
+            SOFTNESS[0],
+            clamp(tuning.slip_leap * known.slip_seen, 1.0, SOFTNESS[1]),
+        )
     if known.wariness < SETTLED:
         known.best_cornering = max(known.best_cornering, known.cornering)
 

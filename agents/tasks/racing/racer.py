@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.base import DEVIATION, ERROR
+from srfgp.agents.models.base import DEVIATION
 from srfgp.agents.planners.stages import Course
 from srfgp.agents.planners.work import make_course, write_control, write_guess
 from srfgp.agents.tasks.racing import estimator, line
@@ -24,7 +24,7 @@ from srfgp.agents.tasks.racing.equations import RacingEquations, make_limits
 from srfgp.agents.tasks.racing.estimator import ARM, COMPLIANCE, PLACE, Frame
 from srfgp.agents.tasks.racing.probe import PROBE_EVERY, PROBES, probe
 from srfgp.agents.tasks.racing.road import COLUMNS
-from srfgp.agents.tasks.racing.trust import grow_wary, take_caution
+from srfgp.agents.tasks.racing.trust import doubt, take_caution
 from srfgp.agents.tasks.racing.tuning import PERIOD, STEERING_RATE, Tuning, Weights
 from srfgp.support.arrays import clamp, put
 from srfgp.support.jit import formula, hot
@@ -70,12 +70,18 @@ def make_racer(chassis: Chassis, tuning: Tuning, weights: Weights, rows: int) ->
 @formula
 def begin(racer: Racer, run: Any, frame: Frame) -> None:
     estimator.begin(run, frame, racer.equations.chassis, racer.known)
-    run.caution = racer.tuning.first_caution
+    run.caution, run.wariness = (
+        racer.tuning.first_caution,
+        max(racer.known.wariness, racer.tuning.fresh_wariness),
+    )
 
 
 @hot
 def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool) -> bool:
-    """Update the run's estimate and caution. Say whether that left a sample in the last rows of Z and Y."""
+    """Update the run's estimate and caution. Say whether that left a sample in the last rows of Z and Y.
+
+    The first row of Y then has the model's prediction of it.
+    """
     chassis, tuning, known, (Z, Y) = racer.equations.chassis, racer.tuning, racer.known, (racer.Z, racer.Y)
     found = racer.lags.found
     evidence = estimator.advance(run, frame, chassis, found, known, tuning.slide_rate, model, Z[:1], Y[:1])
@@ -87,7 +93,7 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
             run.sideways[ARM],
         )
         put(known.noise, 0, run.noise)
-    if not estimator.take_sample(run, chassis, Z[-1], Y[-1]):
+    if not estimator.take_sample(run, frame, chassis, Z[-1], Y[-1]):
         return False
     model.mean(Z[-1:], Y[:1])
     take_caution(run, tuning, chassis.dt, Y[-1], Y[0])
@@ -95,15 +101,14 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
 
 
 @hot
-def learn_limits(racer: Racer, run: Any, model: Any, report: np.ndarray, changed: bool) -> None:
+def learn_limits(racer: Racer, run: Any, model: Any, report: np.ndarray) -> None:
     """After the model has learned the last sample."""
     chassis, tuning, known = racer.equations.chassis, racer.tuning, racer.known
     known.samples += (
         known.samples >= tuning.dither_steps or run.velocity[VX] > 0.5 * racer.equations.weights.crawl
     )
     put(known.deviation, 0, report[DEVIATION])
-    grow_wary(known, tuning, chassis.dt, run.caution, changed)
-    note_sample(known, tuning, chassis.dt, run, racer.Z[-1, 4], report[ERROR, FORWARD])
+    note_sample(known, tuning, chassis.dt, run, racer.Z[-1], racer.Y[0])
     if int(known.samples) % PROBE_EVERY == 0:
         probe(known, tuning, chassis, model, racer.Z, racer.Y, racer.V)
 
@@ -112,20 +117,20 @@ def learn_limits(racer: Racer, run: Any, model: Any, report: np.ndarray, changed
 def set_limits(racer: Racer, run: Any, bold: bool, cap: float) -> float:
     """Renew the equations' limits and the line on their road. Return the weight of risk."""
     (_, limits, chassis, weights, _, _), tuning, found = racer.equations, racer.tuning, racer.lags.found
-    write_limits(racer.known, tuning, chassis, run.caution, bold, limits)
+    write_limits(racer.known, tuning, chassis, doubt(run, tuning), bold, limits)
     limits.cap, limits.crawl = cap, min(weights.crawl, 0.6 * cap)
     commands = max(chassis.dt / chassis.period, 1.0)  # in a stage
     limits.steering_share = (0.5 * (commands - 1) + response(chassis.period, found.steering)[1]) / commands
     limits.pedal_gain, share = response(chassis.dt, found.pedal)
     limits.pedal_share = limits.pedal_gain * share
-    draw_line(racer, run.caution)
+    draw_line(racer, run)
     return tuning.risk_weight * chassis.dt / PERIOD * (1.0 if bold else tuning.careful_risk)
 
 
 @hot
-def draw_line(racer: Racer, caution: float) -> None:
+def draw_line(racer: Racer, run: Any) -> None:
     equations, tuning = racer.equations, racer.tuning
-    cornering, braking, cap = profile_limits(racer.known, tuning, equations.chassis.dt, caution)
+    cornering, braking, cap = profile_limits(racer.known, tuning, equations.chassis.dt, doubt(run, tuning))
     limits = line.Limits(cornering, braking, min(cap, 200.0), tuning.unseen_speed, tuning.line_margin)
     line.write_line(equations.road, racer.nodes, limits, racer.line)
 

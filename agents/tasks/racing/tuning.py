@@ -74,23 +74,22 @@ class Tuning(NamedTuple):
     harmless_fade: float = 0.005  # share by which the cornering force has lately fallen short of predictions
     alarming_fade: float = 0.014  # more, for full caution
     caution_time: float = 3.0  # s, over which it fades
-    caution_grip: float = 0.17  # share taken off the speed profile's grip
-    caution_slip: float = 0.15  # share taken off the slip limits
-    caution_taper: float = 0.3  # and more at the last stage
-    caution_margin: float = 0.4  # m added to the near margin, and twice that to the far one
-    caution_smoothing: float = 1.0  # added weight on changes of the controls, which stir up hidden states
-    # Wariness, the long-run mean of caution. Its square counts, so that one surprise costs little.
-    wariness_time: float = 9.0  # s
-    wariness_grip: float = 0.45  # share taken off the speed profile's grip
-    wariness_slip: float = 0.35  # share taken off the slip limits
-    wariness_travel: float = 0.45  # share taken off the pedal's travel
-    wariness_smoothing: float = 3.0  # added weight on changes of the controls
-    harmless_changes: float = 1.5  # sudden changes of late. More point to states that the model cannot see,
-    alarming_changes: float = 2.0  # and this many more keep wariness at 1
+    wariness_time: float = 9.0  # s, over which wariness is the mean of caution
+    # Doubt, from 0 to 1, is what the plan heeds. Wariness counts squared, so that one surprise costs little.
+    caution_share: float = 0.3  # of the doubt; the rest is wariness
+    doubt_grip: float = 0.55  # share taken off the speed profile's grip
+    doubt_slip: float = 0.45  # share taken off the slip limits, and as much again at the last stage
+    doubt_margin: float = 0.8  # m added to the near margin, and twice that to the far one
+    doubt_smoothing: float = 4.0  # added weight on changes of the controls, which stir up hidden states
+    doubt_travel: float = 0.45  # share taken off the pedal's travel
+    taper_factor: float = 1.0
+    slip_leap: float = 1.5
+    fresh_wariness: float = 0.0
+    patch_gain: float = 2.0
     # The pedal's travel in use. Wheels that lock or spin are not observed, so no model foresees them.
     first_travel: float = 0.45
     travel_rate: float = 0.35  # 1/s, at which it widens while in full use and well predicted
-    slipping_error: float = 1.2  # m/s² forward, at which it is cut back
+    slipping_error: float = 0.5  # m/s² of bias forward, at which it is cut back
     travel_cut: float = 0.25  # share taken off the travel that slipped
     travel_patience: float = 0.3  # multiplies the rate at each cut
     worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more

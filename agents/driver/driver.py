@@ -44,7 +44,12 @@ class DriverTask(Racing):
             (0.0, REACH * scale),
             **body,
         )
-        super().__init__(sheet, settings["tuning"] or {}, (settings["control"] == "speed") / SPEED_SPAN)
+        super().__init__(
+            sheet,
+            settings["tuning"] or {},
+            (settings["control"] == "speed") / SPEED_SPAN,
+            bool(settings["steering_rate"]),
+        )
         grips = np.ones(math.ceil(track.length / scale / memory.STRETCH))
         state = make_runs(1, 1), np.ascontiguousarray(track.table), grips, make_place(), make_orders(math.inf)
         arrays = np.zeros(INPUTS), np.zeros(2), np.zeros(INPUTS)

@@ -20,8 +20,11 @@ SENT_AT, STEER, DRIVE = range(3)  # columns of a run's commands, which are oldes
 # In real seconds, since lags do not shrink with the car.
 LATENCIES = np.array([0, 10, 20, 30, 40, 50, 60, 75, 90, 110, 140, 180]) / 1000
 LAGS = np.array([0, 12, 25, 40, 60, 85, 120, 170]) / 1000
+AGILITIES = np.array([1.0, 0.55, 0.3])  # shares of the steering rate, where that is only a guess
+PEDALS = len(AGILITIES)  # the grid after theirs
+WATCH = 1.5  # s of motion that it takes to tell all this from the car's response alone
 BAND = 0.025, 0.2  # s, the time constants of the filter
-GENTLE = 2.5  # m/s² of cornering, past which the tyres say little of the steering
+GENTLE = 2.0, 8.0  # m/s² of cornering and m/s, past which the tyres hide what the steering does
 MEMORY = 30.0  # s of evidence over which the evidence fades
 SHARPNESS = 40.0  # the most independent samples that the evidence is taken to be worth, as errors persist
 # Rows of a grid: what acts, the yaw rate that follows, two filters for each of two regressors and the response,
@@ -31,12 +34,14 @@ VALUE, TURNING, FAST, SLOW, SUMS, SCORE, ROWS = 0, 1, 2, 5, 8, 14, 15
 
 class Lags(NamedTuple):
     found: Any  # the best guesses in the task's seconds, and how long they have been watched
-    grids: np.ndarray  # (2, latencies, ROWS, lags): for the steering, then the pedal
+    grids: np.ndarray  # (PEDALS + 1, latencies, ROWS, lags)
 
 
 def make_lags() -> Lags:
-    found = record(latency=0.0, steering=0.0, pedal=0.0, watched=0.0, cornering=0.0)
-    return Lags(found, np.zeros((2, len(LATENCIES), ROWS, len(LAGS))))
+    found = record(
+        latency=0.0, steering=0.0, pedal=0.0, watched=0.0, agility=1.0, cornering=0.0, compliance=0.0
+    )
+    return Lags(found, np.zeros((PEDALS + 1, len(LATENCIES), ROWS, len(LAGS))))
 
 
 @formula
@@ -103,7 +108,11 @@ def actuate(
     while time < end - 1e-7:
         row, until = _in_force(commands, time, end)
         steering, part = _respond(
-            steering, commands[row, STEER], until - time, found.steering, chassis.steering_rate
+            steering,
+            commands[row, STEER],
+            until - time,
+            found.steering,
+            found.agility * chassis.steering_rate,
         )
         steered += part
         pedal, part = _respond(
@@ -136,13 +145,23 @@ def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence)
     measured = seen.steering == seen.steering
     found.cornering = max(abs(seen.speed * seen.yaw_rate), found.cornering * (1 - slow))
     following = response(seen.duration, seen.compliance * max(seen.speed, 1.0))[0]
-    for which in range(2):
-        weight = 1.0 if which or measured else 1 / (1 + (found.cornering / GENTLE) ** 4)
-        weight *= seen.speed > 1.0
-        keep = 1 - weight * real / MEMORY
+    gentle = 1 / (1 + (found.cornering / GENTLE[0]) ** 4 + (seen.speed / GENTLE[1]) ** 6)
+    gentle *= 0.003 + 1 / (
+        1 + (found.watched / (2 * WATCH)) ** 8
+    )  # nothing later is as telling as the dither
+    outdated = min(3 * abs(seen.compliance / (found.compliance + 1e-9) - 1), 0.1) * gentle
+    found.compliance = seen.compliance
+    for layer in range(PEDALS + 1):
+        which, exact = layer == PEDALS, layer == PEDALS or measured
+        if layer and not which and chassis.rate_known:
+            continue
+        weight = (1.0 if exact else gentle) * (seen.speed > 1.0)
+        keep, rate = 1 - weight * real / MEMORY - (0.0 if exact else outdated), 1e9
+        if not which:
+            rate = AGILITIES[layer] * chassis.steering_rate
         for i in range(len(LATENCIES)):
-            grid, time = lags.grids[which, i], seen.time - LATENCIES[i] * chassis.second
-            end, rate = time + seen.duration, 1e9 if which else chassis.steering_rate
+            grid, time = lags.grids[layer, i], seen.time - LATENCIES[i] * chassis.second
+            end = time + seen.duration
             for j in range(len(LAGS)):
                 grid[SCORE, j] = 0.0  # for now, the mean of what acted
             while time < end - 1e-7:
@@ -207,16 +226,25 @@ def _summed(grid: np.ndarray, product: int, j: int, value: float, keep: float) -
 def _conclude(chassis: Chassis, lags: Lags) -> None:
     """Posterior means. The steering sets the latency, and the pedal's lag takes up any difference."""
     found, best = lags.found, np.inf
-    samples = min(max(found.watched / 0.04 - 3, 0.0), SHARPNESS)
-    doubt = 1 / (0.01 + found.watched**2)  # per second of lag: with no evidence, a car has none
+    watched = max(found.watched / 0.04 - 3, 0.0)
+    samples = min(watched, SHARPNESS)
+    doubt = 20 + 1 / (0.01 + found.watched**2)  # per second of lag: with no evidence, a car has none
+    layers = 1 if chassis.rate_known else PEDALS
+    for layer in range(layers):
+        for i in range(len(LATENCIES)):
+            best = min(best, _least(lags.grids[layer, i]))
+    total = latency = steering = pedal = agility = 0.0
     for i in range(len(LATENCIES)):
-        best = min(best, _least(lags.grids[0, i]))
-    total = latency = steering = pedal = 0.0
-    for i in range(len(LATENCIES)):
-        weight, lag = _weigh(lags.grids[0, i], best, samples, doubt, LATENCIES[i])
-        total, latency, steering = total + weight, latency + weight * LATENCIES[i], steering + weight * lag
-        pedal += weight * _weigh(lags.grids[1, i], _least(lags.grids[1, i]), samples, doubt, 0.0)[1]
-    unit = chassis.second / total
+        lag = _weigh(lags.grids[PEDALS, i], _least(lags.grids[PEDALS, i]), min(watched, 10 * SHARPNESS), doubt, 0.0)[1]
+        for layer in range(layers):
+            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.06 * layer)
+            total, latency, steering = (
+                total + weight,
+                latency + weight * LATENCIES[i],
+                steering + weight * mean,
+            )
+            pedal, agility = pedal + weight * lag, agility + weight * AGILITIES[layer]
+    unit, found.agility = chassis.second / total, agility / total
     found.latency, found.steering, found.pedal = latency * unit, steering * unit, pedal * unit
 
 

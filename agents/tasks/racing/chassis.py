@@ -29,6 +29,7 @@ class Chassis(NamedTuple):
     rear_axle: float  # m
     max_steering: float  # rad
     steering_rate: float  # rad/s
+    rate_known: bool  # if not, that is the most that it can be
     half_length: float  # m, of the body that must stay inside the edges
     half_width: float  # m
     period: float  # s between commands

@@ -9,7 +9,7 @@ from srfgp.agents.tasks.racing.estimator import COMPLIANCES, FIRST_NOISE
 from srfgp.agents.tasks.racing.tuning import STEERING_RATE, Tuning
 from srfgp.support.jit import formula, hot, record
 
-TRAVEL = 0.25, 1.3  # its range: past 1, so that the limit's soft corner lets the pedal reach the floor
+TRAVEL = 0.15, 1.3  # its range: past 1, so that the limit's soft corner lets the pedal reach the floor
 PATIENCE_TIME = 60.0  # s, over which a cut is forgotten
 
 
@@ -17,10 +17,12 @@ def make_known(tuning: Tuning, second: float) -> Any:
     """All that the task learns, apart from the lags."""
     return record(
         samples=0.0,
-        cornering=tuning.first_grip,  # m/s²
-        braking=tuning.first_grip,  # m/s²
+        cornering=tuning.first_seen,  # m/s²
+        braking=tuning.first_seen,  # m/s²
         corner_speed=15.0,  # m/s, typical of late: the model is asked where it has data
-        grip_seen=tuning.first_grip,  # m/s², the hardest cornering so far
+        grip_seen=tuning.first_seen,  # m/s², the hardest acceleration so far, in any direction
+        agility=1.0,
+        lag=0.0,  # s from a command to the steering
         best_cornering=1.0,  # m/s², the most that was believed while predictions held
         softness=1.0,  # times the tuning's slip limits, at which these tyres level off
         travel=np.full(2, tuning.first_travel),  # of the pedal, braking and driving
@@ -36,15 +38,25 @@ def make_known(tuning: Tuning, second: float) -> Any:
 
 
 @formula
-def rear_slip(chassis: Chassis, tuning: Tuning) -> float:
+def rear_slip(known: Any, chassis: Chassis, tuning: Tuning) -> float:
     """Slow steering catches no slides."""
-    return tuning.rear_slip * min(chassis.steering_rate / STEERING_RATE, 1.0) ** 0.85
+    return (
+        tuning.rear_slip
+        * min(known.agility * chassis.steering_rate / STEERING_RATE, 1.0) ** tuning.rack_power
+        / (1 + tuning.lag_slip * known.lag)
+    )
+
+
+@formula
+def _foresight(known: Any, tuning: Tuning) -> float:
+    """On little grip everything takes longer, so a plan sees less of it, and must lean on the speed profile."""
+    return min(known.cornering / 9.0, 1.0) ** tuning.foresight
 
 
 @formula
 def profile_limits(known: Any, tuning: Tuning, dt: float, doubt: float) -> tuple[float, float, float]:
     """Cornering and braking in m/s², and a cap in m/s."""
-    share = 1 - tuning.doubt_grip * doubt
+    share = (1 - tuning.doubt_grip * doubt) * _foresight(known, tuning)
     cornering, braking = tuning.cornering_share * known.cornering, tuning.braking_share * known.braking
     # Brakes are used too rarely to show a loss of grip in time, so they are taken to share the corners'.
     faded = min(tuning.harmless_loss * known.cornering / known.best_cornering, 1.0)
@@ -52,12 +64,19 @@ def profile_limits(known: Any, tuning: Tuning, dt: float, doubt: float) -> tuple
 
 
 @hot
-def write_limits(known: Any, tuning: Tuning, chassis: Chassis, doubt: float, bold: bool, limits: Any) -> None:
+def write_limits(
+    known: Any, tuning: Tuning, chassis: Chassis, allowance: float, doubt: float, bold: bool, limits: Any
+) -> None:
     share = known.softness * (1 - tuning.doubt_slip * doubt) * (1.0 if bold else tuning.careful_slip)
     most = TRAVEL[1] * (1 - tuning.doubt_travel * doubt)
-    limits.front_slip, limits.rear_slip = share * tuning.front_slip, share * rear_slip(chassis, tuning)
+    limits.front_slip, limits.rear_slip = share * tuning.front_slip, share * rear_slip(known, chassis, tuning)
+    limits.allowance = allowance * (1 - tuning.doubt_allowance * doubt) * _foresight(known, tuning)
     limits.slip_taper = tuning.slip_taper + tuning.taper_factor * tuning.doubt_slip * doubt
-    limits.extra_margin, limits.smoothing = tuning.doubt_margin * doubt, 1 + tuning.doubt_smoothing * doubt
+    limits.extra_margin, limits.smoothing = (
+        tuning.doubt_margin * doubt,
+        1 + tuning.doubt_smoothing * doubt + tuning.lag_smoothing * known.lag,
+    )
+    limits.trail = min(tuning.doubt_trail * doubt + tuning.lag_trail * known.lag, 0.9)
     limits.most_brake, limits.most_drive = min(known.travel[0], most), min(known.travel[1], most)
 
 
@@ -67,7 +86,9 @@ def note_sample(
 ) -> None:
     cornering, pedal, error, side = abs(predicted[SIDEWAYS]), z[4], run.bias[FORWARD], int(z[4] > 0)
     known.wariness = run.wariness
-    known.grip_seen = max(known.grip_seen, min(cornering, known.grip_seen + 2 * dt))
+    known.grip_seen = max(
+        known.grip_seen, min(np.sqrt(cornering**2 + predicted[FORWARD] ** 2), known.grip_seen + 4 * dt)
+    )
     effort = min(cornering / known.cornering, 1.0) ** 2
     slip = effort * max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
     known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))
@@ -77,6 +98,7 @@ def note_sample(
         return
     if abs(error) < tuning.slipping_error:
         rise = tuning.travel_rate * known.patience[side] * dt * (1 - run.caution / 2)
+        rise /= 1 + tuning.fast_travel * (1 - side) * (run.velocity[VX] / 35) ** 4
         known.travel[side] = min(known.travel[side] + rise, TRAVEL[1])
     elif (
         error * pedal < 0 and abs(error) > known.deviation[FORWARD]

@@ -49,10 +49,13 @@ def make_limits() -> Any:
         extra_margin=0.0,  # m
         most_brake=1.0,  # of the pedal's travel
         most_drive=1.0,
+        trail=0.0,  # share of that travel which is given up at the rear's slip limit
         smoothing=1.0,  # multiplies the residuals on changes of the controls
         cap=100.0,  # m/s, which has no allowance
         crawl=0.0,  # m/s
-        steering_share=1.0,  # of a stage's change of steering that acts over it on average,
+        allowance=1.0,  # times the speed profile, before the last stage
+        agility=1.0,  # share of the control's change of steering that a stage makes,
+        steering_share=1.0,  # and that acts over it on average,
         pedal_share=1.0,  # and of the gap from the pedal that acts to the one commanded
         pedal_gain=1.0,  # share of that gap which a stage closes
         elapsed=1.0,  # stages since the last plan
@@ -83,7 +86,9 @@ class RacingEquations(NamedTuple):
 
     def advance(self, x: Any, u: Any, y: Any) -> tuple[Any, ...]:
         pedal = x[LAST_PEDAL] + self.limits.pedal_gain * (u[PEDAL] - x[LAST_PEDAL])
-        return self.moved(self.chassis.dt, x, y, x[STEERING] + u[STEERING_CHANGE], pedal)
+        return self.moved(
+            self.chassis.dt, x, y, x[STEERING] + self.limits.agility * u[STEERING_CHANGE], pedal
+        )
 
     def moved(self, dt: float, x: Any, y: Any, steering: Any, pedal: Any) -> tuple[Any, ...]:
         """The state after `dt`, by the midpoint rule."""
@@ -99,7 +104,7 @@ class RacingEquations(NamedTuple):
 
     def residuals(self, x: Any, u: Any, t: int) -> tuple[Any, ...]:
         weights, limits, last = self.weights, self.limits, 1.0 if t == self.horizon else 0.0
-        allowance = 1.0 if last else weights.speed_allowance
+        allowance = 1.0 if last else limits.allowance
         limit = clamp(allowance * look_up(self.road, x[DISTANCE], SPEED), -1.0, limits.cap)
         astray = askew = unasked_turn = 0.0 * x[VX]
         if last:
@@ -130,13 +135,15 @@ class RacingEquations(NamedTuple):
         )
         front, rear = slips(chassis, x, x[STEERING])
         share = 1 - limits.slip_taper * along
+        sliding = clamp(rear * rear * (1 / limits.rear_slip**2), -1.0, 1.0)
         return (
             (margin + x[OFFSET] - look_up(self.road, x[DISTANCE], LEFT)) * (1 / weights.edge_scale),
             (margin - x[OFFSET] - look_up(self.road, x[DISTANCE], RIGHT)) * (1 / weights.edge_scale),
             _beyond(front, share * limits.front_slip, weights.slip_scale),
             _beyond(rear, share * limits.rear_slip, weights.slip_scale),
             _beyond(x[STEERING], chassis.max_steering - 2 * weights.slip_scale, weights.slip_scale),
-            (magnitude(x[LAST_PEDAL] - middle) - reach) * (1 / weights.pedal_scale),
+            (magnitude(x[LAST_PEDAL] - middle) - reach + reach * limits.trail * sliding)
+            * (1 / weights.pedal_scale),
         )
 
     def guess(self, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray) -> None:

@@ -15,8 +15,10 @@ from srfgp.agents.tasks.racing.chassis import (
     VY,
     YAW_RATE,
     Chassis,
+    slips,
 )
 from srfgp.agents.tasks.racing.road import CURVATURE, LEFT, RIGHT, SPEED, look_up
+from srfgp.support.arrays import clamp
 from srfgp.support.jit import hot
 
 PACE = 0.7  # of the speed profile, which is for a racing line and not the middle
@@ -42,6 +44,7 @@ def write_guide(
     """Fill in a plan whose arrays start at zero."""
     wheelbase = chassis.front_axle + chassis.rear_axle
     speed, distance = max(start[VX], 0.0), start[DISTANCE]
+    sliding = slips(chassis, start, 0.0)[1] / limits.rear_slip
     for t in range(len(U)):
         ahead = LOOK_AHEAD[0] + LOOK_AHEAD[1] * speed
         curvature = look_up(road, distance + STEERING_LAG * speed, CURVATURE)
@@ -55,7 +58,10 @@ def write_guide(
             target = min(target, np.sqrt(CORNERING / bend - ACCELERATION[0] * reach))
         target = min(max(target, 1.5 * limits.crawl), 0.9 * limits.cap)
         acceleration = min(max(4 * (target - speed), ACCELERATION[0]), ACCELERATION[1])
-        U[t, PEDAL] = PEDAL_PER_ACCELERATION * acceleration
+        pedal = clamp(PEDAL_PER_ACCELERATION * acceleration, -limits.most_brake, limits.most_drive)
+        U[t, PEDAL] = pedal / (
+            1 + (sliding * max(1 - t * chassis.dt, 0.0)) ** 4
+        )  # a sliding car needs its grip
         gains[t, PEDAL, VX] = -PEDAL_PER_SPEED
         steer = gains[t, STEERING_CHANGE]
         steer[STEERING] = -1.0
@@ -63,5 +69,7 @@ def write_guide(
         steer[HEADING] = -2 * wheelbase / ahead
         steer[VY] = steer[HEADING] / (speed + LOOK_AHEAD[0])
         steer[YAW_RATE] = -wheelbase / (speed + ahead)
+        for i in range(len(steer)):
+            steer[i] /= limits.agility
         distance += chassis.dt * speed
         speed += chassis.dt * acceleration

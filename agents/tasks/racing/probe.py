@@ -6,13 +6,13 @@ import numpy as np
 
 from srfgp.agents.models.snapshots import variance
 from srfgp.agents.tasks.racing.chassis import FORWARD, SIDEWAYS, YAW, Chassis, warped
-from srfgp.agents.tasks.racing.envelope import rear_slip
+from srfgp.agents.tasks.racing.envelope import TRAVEL, rear_slip
 from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, Tuning
 from srfgp.support.arrays import clamp, put
 from srfgp.support.jit import formula, hot
 
 PROBE_EVERY = 5  # samples
-PROBES = 6  # rows: a hard turn each way, half of each, and two brakings
+PROBES = 8  # rows: a hard turn each way, half of each, and two each of braking and driving
 SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
 GYRATION = 0.8  # a typical car's inertia over its mass and both axle distances
@@ -32,12 +32,13 @@ def probe(known: Any, tuning: Tuning, chassis: Chassis, model: Any, Z: Any, Y: A
 @hot
 def _write_probes(known: Any, tuning: Tuning, chassis: Chassis, Z: np.ndarray) -> None:
     speed, share = warped(chassis, known.corner_speed), PROBED_SLIP * known.softness
-    front, rear = share * tuning.front_slip, share * rear_slip(chassis, tuning)
+    front, rear = share * tuning.front_slip, share * rear_slip(known, chassis, tuning)
     steering = min(WHEELBASE * known.cornering / known.corner_speed**2 + front - rear, chassis.max_steering)
     for row, k in enumerate((1.0, -1.0, 0.5, -0.5)):
         put(Z[row], 0, (speed, k * front, k * rear, k * steering, 0.0))
     for row, k in enumerate((1.0, 0.7)):  # of the travel in use; the lighter one is learned first
         put(Z[4 + row], 0, (speed, 0.0, 0.0, 0.0, -k * min(known.travel[0], 1.0)))
+        put(Z[6 + row], 0, (speed, 0.0, 0.0, 0.0, k * min(known.travel[1], 1.0)))
 
 
 @hot
@@ -59,6 +60,13 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
         _believe(guess, -mean[4, FORWARD], reach[4, FORWARD]),
         _believe(guess, -mean[5, FORWARD], reach[5, FORWARD]),
     )
+    known.braking = min(known.braking, tuning.brake_bound * known.cornering)
+    for side in range(
+        2
+    ):  # a pedal whose last part adds little has saturated the tyres, which then cannot steer
+        hard, light = abs(mean[4 + 2 * side, FORWARD]), abs(mean[5 + 2 * side, FORWARD])
+        if hard - light + 0.5 * reach[4 + 2 * side, FORWARD] < tuning.pedal_gain * hard:
+            known.travel[side] = max(0.9 * min(known.travel[side], 1.0), TRAVEL[0])
     if full > doubt:  # move the slip limits toward where the second half of the slip adds a set share
         least, most = 1 - half / (full - doubt), 1 - half / (full + doubt)
         excess = max(least - tuning.slip_gain, 0.0) + min(most - tuning.slip_gain, 0.0)

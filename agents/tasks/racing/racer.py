@@ -8,7 +8,7 @@ from srfgp.agents.models.base import DEVIATION
 from srfgp.agents.planners.stages import Course
 from srfgp.agents.planners.work import make_course, write_control, write_guess
 from srfgp.agents.tasks.racing import estimator, line
-from srfgp.agents.tasks.racing.actuators import Lags, actuate, identify, make_lags, response
+from srfgp.agents.tasks.racing.actuators import WATCH, Lags, actuate, identify, make_lags, response
 from srfgp.agents.tasks.racing.chassis import (
     FORWARD,
     LAST_PEDAL,
@@ -31,7 +31,6 @@ from srfgp.support.jit import formula, hot
 
 DITHER = 0.5, 0.4  # share of each control's range
 DITHER_RATES = 1.7, 1.1, 0.45  # rad per stage: each control's, and a slow one that tells a lag from a latency
-WATCH = 1.5  # real s of motion that it takes to tell the lags from the car's response alone
 
 
 class Racer(NamedTuple):
@@ -92,11 +91,13 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
             run.sideways[COMPLIANCE],
             run.sideways[ARM],
         )
+        slowness = max(1 / (found.agility * chassis.steering_rate) - 1 / STEERING_RATE, 0.0)
+        known.lag, known.agility = found.latency + found.steering + tuning.rate_lag * slowness, found.agility
         put(known.noise, 0, run.noise)
     if not estimator.take_sample(run, frame, chassis, Z[-1], Y[-1]):
         return False
     model.mean(Z[-1:], Y[:1])
-    take_caution(run, tuning, chassis.dt, Y[-1], Y[0])
+    take_caution(run, tuning, chassis.dt, known.cornering, Y[-1], Y[0])
     return frame.steering == frame.steering or found.watched > WATCH
 
 
@@ -117,10 +118,19 @@ def learn_limits(racer: Racer, run: Any, model: Any, report: np.ndarray) -> None
 def set_limits(racer: Racer, run: Any, bold: bool, cap: float) -> float:
     """Renew the equations' limits and the line on their road. Return the weight of risk."""
     (_, limits, chassis, weights, _, _), tuning, found = racer.equations, racer.tuning, racer.lags.found
-    write_limits(racer.known, tuning, chassis, doubt(run, tuning), bold, limits)
+    write_limits(
+        racer.known,
+        tuning,
+        chassis,
+        weights.speed_allowance,
+        doubt(run, tuning, racer.known.lag),
+        bold,
+        limits,
+    )
     limits.cap, limits.crawl = cap, min(weights.crawl, 0.6 * cap)
     commands = max(chassis.dt / chassis.period, 1.0)  # in a stage
     limits.steering_share = (0.5 * (commands - 1) + response(chassis.period, found.steering)[1]) / commands
+    limits.agility, limits.steering_share = found.agility, found.agility * limits.steering_share
     limits.pedal_gain, share = response(chassis.dt, found.pedal)
     limits.pedal_share = limits.pedal_gain * share
     draw_line(racer, run)
@@ -130,7 +140,9 @@ def set_limits(racer: Racer, run: Any, bold: bool, cap: float) -> float:
 @hot
 def draw_line(racer: Racer, run: Any) -> None:
     equations, tuning = racer.equations, racer.tuning
-    cornering, braking, cap = profile_limits(racer.known, tuning, equations.chassis.dt, doubt(run, tuning))
+    cornering, braking, cap = profile_limits(
+        racer.known, tuning, equations.chassis.dt, doubt(run, tuning, racer.known.lag)
+    )
     limits = line.Limits(cornering, braking, min(cap, 200.0), tuning.unseen_speed, tuning.line_margin)
     line.write_line(equations.road, racer.nodes, limits, racer.line)
 
@@ -178,6 +190,9 @@ def follow_guide(racer: Racer, start: np.ndarray, time: float, exploring: bool, 
         control[j] = clamp(
             control[j] + DITHER[j] * racer.bounds[1, j] * wave, racer.bounds[0, j], racer.bounds[1, j]
         )
+    control[PEDAL] = clamp(
+        control[PEDAL], -racer.equations.limits.most_brake, racer.equations.limits.most_drive
+    )
     return True
 
 
@@ -185,6 +200,6 @@ def follow_guide(racer: Racer, start: np.ndarray, time: float, exploring: bool, 
 def commanded(racer: Racer, start: np.ndarray, control: np.ndarray) -> tuple[float, float]:
     """The steering in rad that makes the wheels turn as planned despite their lag, and the pedal."""
     chassis = racer.equations.chassis
-    change = control[STEERING_CHANGE] * min(chassis.period / chassis.dt, 1.0)
+    change = racer.lags.found.agility * control[STEERING_CHANGE] * min(chassis.period / chassis.dt, 1.0)
     steering = start[STEERING] + change / response(chassis.period, racer.lags.found.steering)[0]
     return clamp(steering, -chassis.max_steering, chassis.max_steering), control[PEDAL]

@@ -40,7 +40,9 @@ class Racing(CompiledTask):
     input_dim, output_dim, state_dim = 5, 3, 8
     term_names = RESIDUAL_NAMES + CONSTRAINT_NAMES
 
-    def __init__(self, sheet: Datasheet, changes: dict[str, Any], speed_loop: float = 0.0) -> None:
+    def __init__(
+        self, sheet: Datasheet, changes: dict[str, Any], speed_loop: float = 0.0, rate_known: bool = True
+    ) -> None:
         self._changes, (tuning, weights) = changes, tuned(changes)
         # Froude scaling: lengths shrink with the car, speeds and times with its root, and forces per kg stay.
         self.length_unit = length = (sheet.front_axle + sheet.rear_axle) / WHEELBASE
@@ -54,6 +56,7 @@ class Racing(CompiledTask):
                 sheet.rear_axle / length,
                 float(sheet.max_steering),
                 sheet.max_steering_rate * root,
+                rate_known,
                 sheet.length / length / 2,
                 sheet.width / length / 2,
                 period,

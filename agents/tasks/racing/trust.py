@@ -13,7 +13,9 @@ FIRM_CORNERING = 7.0  # m/s², typical of the corners in which it shows
 
 
 @hot
-def take_caution(run: Any, tuning: Tuning, dt: float, y: np.ndarray, predicted: np.ndarray) -> None:
+def take_caution(
+    run: Any, tuning: Tuning, dt: float, grip: float, y: np.ndarray, predicted: np.ndarray
+) -> None:
     """Caution jumps when predictions go wrong, and is gone in seconds."""
     size, cornering = 0.0, predicted[SIDEWAYS]
     if not abs(cornering) < np.inf:
@@ -21,13 +23,29 @@ def take_caution(run: Any, tuning: Tuning, dt: float, y: np.ndarray, predicted: 
     for i in range(3):
         run.bias[i] += tuning.bias_rate * (y[i] - predicted[i] - run.bias[i])
         size += run.bias[i] ** 2
-    run.fade -= ((y[SIDEWAYS] - cornering) * cornering / FIRM_CORNERING**2 + run.fade) * dt / FADE_TIME
-    biased = (np.sqrt(size) - tuning.harmless_bias) / tuning.alarming_bias
+    run.fade -= (
+        (
+            (y[SIDEWAYS] - cornering)
+            * cornering
+            / (FIRM_CORNERING * (min(grip / FIRM_CORNERING, 1.0)) ** tuning.relative) ** 2
+            + run.fade
+        )
+        * dt
+        / FADE_TIME
+    )
+    biased = (
+        np.sqrt(size) * (FIRM_CORNERING / min(grip, FIRM_CORNERING)) ** tuning.relative - tuning.harmless_bias
+    ) / tuning.alarming_bias
     fading = (run.fade - tuning.harmless_fade) / tuning.alarming_fade
     run.caution = min(max(run.caution * (1 - dt / tuning.caution_time), biased, fading), 1.0)
     run.wariness += (run.caution - run.wariness) * dt / tuning.wariness_time
 
 
 @formula
-def doubt(run: Any, tuning: Tuning) -> float:
-    return tuning.caution_share * run.caution + (1 - tuning.caution_share) * run.wariness**2
+def doubt(run: Any, tuning: Tuning, lag: float) -> float:
+    level = (
+        tuning.caution_share * run.caution
+        + (1 - tuning.caution_share) * run.wariness**2
+        + tuning.doubt_lag * lag
+    )
+    return min(level * (1 + tuning.doubt_speed * (run.velocity[0] / 40) ** 2), 1.0)

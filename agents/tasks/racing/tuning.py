@@ -85,6 +85,21 @@ class Tuning(NamedTuple):
     taper_factor: float = 1.0
     slip_leap: float = 1.5
     fresh_wariness: float = 0.0
+    doubt_lag: float = 1.5
+    doubt_trail: float = 1.5
+    lag_trail: float = 0.0
+    lag_slip: float = 0.0
+    lag_smoothing: float = 0.0
+    doubt_speed: float = 0.5
+    first_seen: float = 2.5
+    pedal_gain: float = 0.16
+    fast_travel: float = 1.0
+    relative: float = 1.0
+    brake_bound: float = 1.0
+    foresight: float = 0.12
+    doubt_allowance: float = 0.0
+    rack_power: float = 0.5
+    rate_lag: float = 0.2
     patch_gain: float = 2.0
     # The pedal's travel in use. Wheels that lock or spin are not observed, so no model foresees them.
     first_travel: float = 0.45

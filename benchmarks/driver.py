@@ -20,7 +20,7 @@ from benchmarks.common import FIRST_SEED, heading, row, spread
 from benchmarks.point_mass import point_mass_lap
 from srfgp import agents
 from srfgp.envs import Car, RandomTrackEnv, Track
-from srfgp.envs.simulation.walls import body_clearance
+from srfgp.envs.tracks.walls import body_clearance
 
 LAPS = 3
 DT = 0.02  # s

@@ -21,8 +21,8 @@ from benchmarks.common import FIRST_SEED, heading, row
 from benchmarks.driver import GRACE, LAPS, Drive, failures, step_times
 from srfgp import agents
 from srfgp.envs import Track
-from srfgp.envs.simulation.walls import body_clearance
 from srfgp.envs.tracks.geometry import project
+from srfgp.envs.tracks.walls import body_clearance
 from srfgp.support.jit import compiled
 
 PUBLISHED = {"aut": 16.788, "esp": 35.92}  # s: the best standing laps at 8 m/s, from f1tenth_benchmarks

@@ -19,9 +19,9 @@ from srfgp.envs.simulation.car import DT, Car, as_car
 from srfgp.envs.simulation.conditions import Scenario, as_scenario
 from srfgp.envs.simulation.obstacles import MAX_OBSTACLES, OBSTACLE_SLOTS, check_room, park_cars
 from srfgp.envs.simulation.patches import GRIPS, as_patches, place_patches
-from srfgp.envs.simulation.walls import body_clearance
 from srfgp.envs.tracks import generator, geometry
 from srfgp.envs.tracks.track import Track
+from srfgp.envs.tracks.walls import body_clearance
 from srfgp.support.files import PathLike
 
 SEGMENTS = 64

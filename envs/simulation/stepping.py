@@ -11,9 +11,9 @@ from srfgp.envs.simulation.actuators import Timing, follow
 from srfgp.envs.simulation.car import Car, advance
 from srfgp.envs.simulation.conditions import Conditions, Scenario, car_under, conditions_at
 from srfgp.envs.simulation.patches import patch_grip
-from srfgp.envs.simulation.walls import body_clearance, point_clearance
 from srfgp.envs.tracks import geometry
 from srfgp.envs.tracks.geometry import cell_at, hermite, preview, project
+from srfgp.envs.tracks.walls import body_clearance, point_clearance
 from srfgp.support import lanes  # noqa: F401  (lets `advance` take vectors)
 from srfgp.support.jit import direct, formula
 from srfgp.support.simd import lane, with_lane, zeros

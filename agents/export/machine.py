@@ -1,0 +1,87 @@
+"""A compiled call as machine code for another program: one ELF object, in a static library."""
+
+import platform
+import struct
+from collections.abc import Sequence
+
+from llvmlite import binding, ir
+
+from srfgp.support.binding import Bound, entry
+
+TARGETS = "x86-64", "x86-64-v2", "aarch64"
+# The instructions of x86-64-v3. Holding to them lets a library leave the machine that exported it.
+_V3 = "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf xsave"
+_V3 += " sse sse2 sse3 sse4.1 sse4.2 ssse3"
+_LIBM = "acos asin atan atan2 cos cosh exp expm1 fmod hypot log log1p pow sin sinh sqrt tan tanh"
+_CALL = "srfgp_bound_call"
+
+
+def own_target() -> str:
+    return "aarch64" if platform.machine().lower() in ("aarch64", "arm64") else "x86-64"
+
+
+def call_bound(builder: ir.IRBuilder, table: ir.Value, mode: int) -> tuple[ir.Value, ir.Value]:
+    """Emit a call to the function that `object_code` links in. Give its result, and whether it raised."""
+    word, module = ir.IntType(64), builder.module
+    result, error = builder.alloca(word), builder.alloca(table.type)
+    arguments = [result, error, table, word(mode)]  # Numba's calling convention
+    kind = ir.FunctionType(ir.IntType(32), [argument.type for argument in arguments])
+    code = builder.call(module.globals.get(_CALL) or ir.Function(module, kind, _CALL), arguments)
+    return builder.load(result), builder.icmp_signed("!=", code, code.type(0))
+
+
+def object_code(call: Bound, interface: ir.Module, exported: Sequence[str], target: str) -> bytes:
+    """`interface` with the very code of `call`, as Numba optimised it. Only `exported` can be seen."""
+    compiled, machine = entry(call.function).overloads[call.signature], _machine(target)
+    module = compiled.library._get_module_for_linking().clone()
+    function = module.get_function(compiled.fndesc.llvm_func_name)
+    function.name, function.linkage = _CALL, "external"
+    module.triple = interface.triple = machine.triple
+    module.data_layout = interface.data_layout = str(machine.target_data)
+    module.link_in(binding.parse_assembly(str(interface)))
+    for symbol in (*module.functions, *module.global_variables):
+        if not symbol.is_declaration and symbol.name not in exported:
+            symbol.linkage = "private"
+    passes = binding.create_new_module_pass_manager()
+    passes.add_global_dead_code_eliminate_pass()  # Python's wrapper goes
+    passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+    module.verify()
+    needed = {
+        symbol.name for symbol in (*module.functions, *module.global_variables) if symbol.is_declaration
+    }
+    foreign = {name for name in needed if not name.startswith("llvm.")} - {*_LIBM.split(), "memcmp"}
+    if foreign:
+        raise ValueError(f"the compiled step needs {', '.join(sorted(foreign))}, which libm does not have")
+    return machine.emit_object(module)
+
+
+def _machine(target: str) -> binding.TargetMachine:
+    if target not in TARGETS:
+        raise ValueError(f"target must be one of {', '.join(TARGETS)}, not {target!r}")
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    cpu, features = {"x86-64": "x86-64-v3", "aarch64": "generic"}.get(target, target), ""
+    if (
+        target == own_target() == "x86-64"
+    ):  # the processor's tuning orders sums, so this rounds as Python does
+        cpu, host = binding.get_host_cpu_name(), binding.get_host_cpu_features()
+        features = ",".join("-+"[has and name in _V3.split()] + name for name, has in host.items())
+    triple = f"{'aarch64' if target == 'aarch64' else 'x86_64'}-unknown-linux-gnu"
+    return binding.Target.from_triple(triple).create_target_machine(
+        cpu, features, opt=3, reloc="pic", codemodel="default"
+    )
+
+
+def static_library(name: str, code: bytes, symbols: Sequence[str]) -> bytes:
+    """An `ar` archive of one object file, with the index of its `symbols` that linkers ask for."""
+
+    def member(title: str, data: bytes) -> bytes:
+        header = f"{title:<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n"
+        return header.encode() + data + b"\n" * (len(data) % 2)
+
+    def index(offset: int) -> bytes:
+        offsets = struct.pack(f">{len(symbols) + 1}I", len(symbols), *[offset] * len(symbols))
+        return member("/", offsets + "".join(f"{symbol}\0" for symbol in symbols).encode())
+
+    magic = b"!<arch>\n"
+    return magic + index(len(magic + index(0))) + member(f"{name}/", code)

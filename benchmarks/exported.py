@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import FIRST_SEED, heading, row
-from benchmarks.driver import drive, dry, new_driver, random_car
+from benchmarks.driver import corrections, drive, dry, new_driver, random_car
 from srfgp.support.simd import aligned_zeros
 
 COMPILERS = {"x86-64": "cc", "aarch64": "aarch64-linux-gnu-gcc"}
@@ -113,20 +113,26 @@ def loop(options) -> None:
 
 
 def step_seconds(options) -> np.ndarray:
-    """Of the default car at 20 Hz, through ctypes. Each run of three laps starts from no data."""
+    """Of the default car at 20 Hz, through ctypes, for three laps at a time from no data.
+
+    Each run is driven twice, alike, which gives two rows. A pause in only one of them is the machine's.
+    """
     seed, runs = options.seeds[0], []
     library = Library(exported(new_driver(dry(seed), seed), options))
-    while sum(map(len, runs)) < options.steps:
-        env = dry(seed, sensor_noise=1.0)
-        env.np_random = np.random.default_rng(len(runs))
+
+    def run() -> np.ndarray:
         library.call("reset")
-        runs.append(drive(env, library).seconds)
-    return np.concatenate(runs)
+        return drive(dry(seed), library, feed=corrections(len(runs), metres=0.02)).seconds  # runs differ
+
+    while sum(pair.shape[1] for pair in runs) < options.steps:
+        runs.append(np.array([run(), run()]))
+    return np.hstack(runs)
 
 
 def times(options) -> None:
     heading("ms of CPU", "Steps", "Median", "99th percentile", "99.99th", "Worst")
-    found = {"C step, learning included": step_seconds(options)}
+    pairs = step_seconds(options)
+    found = {"C step, learning included": pairs[0], "The faster of each step's two runs": pairs.min(axis=0)}
     if "acados" in options.only:
         from benchmarks.acados_peer import race
 

@@ -30,7 +30,7 @@ from srfgp.agents.tasks.racing.task import Racing
 from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE
 from srfgp.envs.datasheet import Datasheet
 from srfgp.envs.tracks.track import Track
-from srfgp.support.binding import Bound, leaves, memory_of
+from srfgp.support.binding import Bound, leaves
 from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike, read_archive, write_archive
 
@@ -67,7 +67,7 @@ class DriverTask(Racing):
 
 
 class Driver:
-    """Learns a car while it races it round `track`, from rest and no data. Units are SI, and left is positive.
+    """Learns a car while racing it round `track`, from rest and no data. Units are SI, and left is positive.
 
     wheelbase, length, width: m. The whole body is kept inside the track's edges.
     max_steering: rad, at the front wheels.
@@ -75,7 +75,7 @@ class Driver:
     control: "pedal" returns a drive from −1 (full brake) to 1, and "speed" a target speed in m/s.
     max_speed: m/s, or None for no cap. It can be set at any time.
     seed: of the model's random features.
-    steering_rate: rad/s, the most to ask of the servo. By default 1.35 for a full-size car, and more for a small one.
+    steering_rate: rad/s, the most to ask of the servo. By default 1.35 at full size, and more for small cars.
     rear_axle: m from the body's centre back to that axle. By default half the wheelbase.
     pose_ahead: m from the body's centre forward to the point that poses describe. Negative is behind it.
     tuning: new values for any of the racing task's constants, by name.
@@ -185,7 +185,7 @@ class Driver:
 
     @property
     def identified(self) -> dict[str, float]:
-        """What it has learned of the car: lags in s, and the cornering and braking that it counts on in m/s²."""
+        """What it has learned: lags in s, and the cornering and braking that it counts on in m/s²."""
         (found, _), known, second = self.task.racer.lags, self.task.racer.known, self.task.chassis.second
         lags = {"latency": found.latency, "steering_lag": found.steering, "pedal_lag": found.pedal}
         grip = {"cornering": float(known.cornering), "braking": float(known.braking)}
@@ -194,7 +194,7 @@ class Driver:
     @property
     def lap_times(self) -> list[float]:
         """In s, of the whole laps since it was made or loaded. They count from where the car started."""
-        return self._trail.kept("laps")[:, 1].tolist()
+        return self._trail.whole_laps()[:, 1].tolist()
 
     def plot(self, path: PathLike) -> None:
         """Save a picture of the run: the line, speed and clearance, lap times, and what was identified."""
@@ -226,7 +226,7 @@ class Driver:
         """
         rows, sent = self._checked_log(poses, commands)
         arrays = [
-            memory_of(leaf) for leaf in leaves(self._bound.parts) if isinstance(leaf, np.ndarray | np.void)
+            np.asarray(leaf) for leaf in leaves(self._bound.parts) if isinstance(leaf, np.ndarray | np.void)
         ]
         before, counts = [array.copy() for array in arrays], [0] * len(STATUSES)
         self._restart()
@@ -236,7 +236,7 @@ class Driver:
         unused = {STATUSES[status]: counts[status] for status in (OFF_TRACK, STALE, NOT_FINITE)}
         if sum(unused.values()) > len(rows) / 2:
             for array, saved in zip(arrays, before, strict=True):
-                array[:] = saved
+                array[...] = saved
             causes = ", ".join(f"{count:,} {status}" for status, count in unused.items() if count)
             raise ValueError(
                 f"most of the {len(rows):,} poses cannot be used ({causes}); "
@@ -316,6 +316,8 @@ class Driver:
         cls, content: dict[str, Any], track: Track | PathLike | None = None, **changes: Any
     ) -> Self:
         saved, settings = content["track"], content["settings"]
+        if changes.get("rear_axle", 0) is None:
+            changes["rear_axle"] = settings["wheelbase"] / 2
         for name in LEARNED_WITH:
             if changes.get(name, settings[name]) != settings[name]:
                 raise ValueError(f"it learned a car with {name}={settings[name]!r}; start a new Driver")
@@ -354,8 +356,7 @@ class Driver:
 
 def _field(record: Any, name: str) -> np.ndarray:
     """A view of one field of a record, as a flat array."""
-    kind, start = record.dtype.fields[name][:2]
-    return memory_of(record)[start : start + kind.itemsize].view(np.float64)
+    return np.asarray(record)[name].reshape(-1)
 
 
 def _within(name: str, value: Any, least: float, most: float, unit: str) -> float:

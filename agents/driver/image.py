@@ -80,18 +80,18 @@ def fill_from(call: Bound, label: dict[str, Any], block: np.ndarray) -> None:
         raise ValueError(other)
     for leaf, at, shape in _places(call.parts, block):
         if shape == leaf.shape:
-            memory_of(leaf)[:] = block[at : at + leaf.nbytes]
+            leaf.reshape(-1).view(np.uint8)[:] = block[at : at + leaf.nbytes]
         elif label["lanes"] == WIDE:  # scratch arrays are as wide as the exporting processor's vectors
             raise ValueError(other)
 
 
-def _places(parts: Any, block: np.ndarray) -> Iterator[tuple[Any, int, tuple[int, ...]]]:
-    """Each array or record, with the offset and the shape that the table in `block` gives it."""
+def _places(parts: Any, block: np.ndarray) -> Iterator[tuple[np.ndarray, int, tuple[int, ...]]]:
+    """Each array, or a record as one, with the offset and the shape that the table in `block` gives it."""
     words = map(int, block.view(np.int64))
     for leaf in leaves(parts):
         word = next(words)
         if isinstance(leaf, np.ndarray | np.void):
-            yield leaf, word, tuple(next(words) for _ in leaf.shape)
+            yield np.asarray(leaf), word, tuple(next(words) for _ in leaf.shape)
 
 
 def _layout(parts: Any) -> str:

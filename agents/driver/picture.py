@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.markers import MarkerStyle
 from matplotlib.ticker import MaxNLocator
 
-from srfgp.agents.driver.trail import DISTANCE, LAP, PROGRESS, SPEED, YAW, Trail, X, Y
+from srfgp.agents.driver.trail import DISTANCE, LAP, LAPS, PROGRESS, SPEED, YAW, Trail, X, Y
 from srfgp.envs.track_plot import draw_track
 from srfgp.envs.tracks.track import Track
 from srfgp.envs.tracks.walls import body_clearance
@@ -16,19 +17,19 @@ from srfgp.support.files import PathLike, save_figure
 
 LAST, WARNING = "#0072B2", "#D55E00"
 LISTED = 8  # lap times
-MARKS = 8  # distances on the map, at most
+MARKS = 10  # distances on the map, at most
 
 
 def plot_run(
     path: PathLike, track: Track, trail: Trail, body: tuple[float, float], identified: dict[str, float]
 ) -> None:
     """`body` is the car's length and width."""
-    rows, times = trail.kept("rows"), trail.kept("laps")
+    rows, times = trail.kept("rows"), trail.whole_laps()
     room = np.array(
         [body_clearance(track.table, *row, *body) for row in rows[:, [X, Y, YAW, DISTANCE]].tolist()]
     )
     laps = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows[:, LAP])) + 1) if len(rows) else []
-    numbers = {lap: int(trail.at.laps) - len(times) + i + 1 for i, lap in enumerate(times[:, 0])}
+    numbers = {lap: max(int(trail.at.laps) - LAPS, 0) + i + 1 for i, lap in enumerate(times[:, 0])}
     whole = [lap for lap in laps if rows[lap[0], LAP] in numbers]
     figure = Figure((13, 7.5), layout="constrained")
     panels = figure.subplot_mosaic("mss;mcc;mti", width_ratios=(2.9, 1, 1), height_ratios=(1, 1, 0.9))
@@ -36,7 +37,7 @@ def plot_run(
     panels["m"].set_title(f"{track.name}, {track.length:,.0f} m", parse_math=False)
     if laps:
         shown = (whole or laps)[-1]
-        name = f"lap {numbers[rows[shown[0], LAP]]}" if whole else "unfinished lap"
+        name = f"lap {numbers[rows[shown[0], LAP]]}" if whole else "the unfinished lap"
         _draw_lines(panels["m"], rows, laps, shown, name)
         _mark_map(panels["m"], rows[shown], rows[room.argmin()], room.min())
         _draw_along(panels["s"], rows, rows[:, SPEED], laps, shown, name)
@@ -70,22 +71,21 @@ def _draw_lines(axes: Axes, rows: np.ndarray, laps: list[np.ndarray], shown: np.
         pieces, array=rows[shown[1:], SPEED], cmap="plasma", lw=2.2, capstyle="round", zorder=2.2
     )
     axes.add_collection(line)
-    axes.figure.colorbar(
-        line, ax=axes, shrink=0.6, label=f"speed on the {name}, m/s".replace("the lap", "lap")
-    )
+    axes.figure.colorbar(line, ax=axes, shrink=0.6, label=f"speed on {name}, m/s")
 
 
 def _mark_map(axes: Axes, lap: np.ndarray, nearest: np.ndarray, clearance: float) -> None:
     """The lap's line and direction, round distances that tie the map to the graphs, and the closest call."""
-    progress, turn = np.abs(lap[:, PROGRESS]), np.degrees(lap[0, YAW]) - 90
-    marker: Any = 3, 0, turn
+    progress, marker = np.abs(lap[:, PROGRESS]), MarkerStyle(">").scaled(1.5, 0.7).rotated(rad=lap[0, YAW])
     axes.plot(*lap[0, [X, Y]], marker=marker, ls="", ms=11, color="black", label="lap start", zorder=3)
-    for distance in MaxNLocator(MARKS).tick_values(0, max(progress.max(), 1.0)):
+    box = {"fc": "white", "ec": "none", "alpha": 0.7, "pad": 0.5}
+    style: dict[str, Any] = {"fontsize": 8, "ha": "center", "va": "center", "bbox": box}
+    for distance in MaxNLocator(MARKS, steps=[1, 2, 5, 10]).tick_values(0, max(progress.max(), 1.0)):
         if 0 < distance < 0.97 * progress.max():
-            point = lap[np.argmax(progress >= distance), [X, Y]]
+            row = lap[np.argmax(progress >= distance)]
+            point, shift = row[[X, Y]], (24 * np.sin(row[YAW]), -15 * np.cos(row[YAW]))  # beside the line
             axes.plot(*point, "o", ms=3.5, color="black", zorder=3)
-            box = {"fc": "white", "ec": "none", "alpha": 0.7, "pad": 0.5}
-            axes.annotate(f"{distance:g} m", point, (6, 6), textcoords="offset points", fontsize=8, bbox=box)
+            axes.annotate(f"{distance:g} m", point, shift, textcoords="offset points", **style)
     label = f"least clearance, {clearance:.2f} m"
     axes.plot(*nearest[[X, Y]], "o", ms=13, mfc="none", mew=1.5, color=WARNING, label=label, zorder=3)
 
@@ -117,7 +117,7 @@ def _identified_cell(name: str, value: float) -> tuple[str, str]:
 
 def _write_table(axes: Axes, title: str, cells: list[tuple[str, str]]) -> None:
     axes.set_axis_off()
-    axes.set_title(title, loc="left", fontsize=11, fontweight="bold")
+    axes.set_title(title, loc="left", fontsize=11, fontweight="bold", y=0.9)
     for column, (x, align) in enumerate([(0.0, "left"), (0.9, "right")]):
         for line, cell in enumerate(cells):
-            axes.text(x, 0.97 - line / LISTED, cell[column], ha=align, va="top")
+            axes.text(x, 0.9 * (1 - line / LISTED), cell[column], ha=align, va="top")

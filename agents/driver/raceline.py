@@ -15,7 +15,7 @@ JOIN = 15.0  # over which the lap's start is bent to meet its end
 
 
 def raceline(track: Track, lap: np.ndarray, wheelbase: float, width: float, spacing: float) -> np.ndarray:
-    """Rows of NAMES from the trail's rows of one lap, with psi from the x axis. The last repeats the first."""
+    """Rows of NAMES from one lap of the trail, with psi from the x axis. The last repeats the first."""
     direction, count = np.sign(lap[-1, PROGRESS]), int(track.length / (FINE * wheelbase))
     progress, along = np.maximum.accumulate(direction * lap[:, PROGRESS]), np.linspace(0, track.length, count)
     along = np.maximum(along, progress[0])
@@ -48,7 +48,7 @@ def raceline(track: Track, lap: np.ndarray, wheelbase: float, width: float, spac
 def _joined(
     track: Track, distances: np.ndarray, points: np.ndarray, fade: np.ndarray, width: float
 ) -> np.ndarray:
-    """Shift the start across the road to the end's offset, with the body no further out than it was or may be."""
+    """Shift the start across the road to the end's offset, but never the body over an edge."""
     normals = 1j * np.exp(1j * track.heading(distances))
     offsets = ((points - track.points(distances) @ [1, 1j]) / normals).real
     left, right = track.widths(distances)
@@ -57,7 +57,7 @@ def _joined(
 
 
 def _from_flying_start(speeds: np.ndarray, along: np.ndarray) -> np.ndarray:
-    """Lift a start from rest to the lap's slowest pace after it, and slow the faster side of the line to suit."""
+    """Lift a start from rest to the lap's slowest pace after it, and ease the speeds' jump at the line."""
     launched = np.argmax(speeds >= 0.5 * np.median(speeds))
     squares = np.maximum(speeds, speeds[launched:].min()) ** 2
     stride = max(len(along) // 200, 1)

@@ -15,6 +15,7 @@ X, Y, YAW, SPEED, DISTANCE, PROGRESS, LAP, COLUMNS = range(8)
 ROWS = 1 << 17  # 7 MB
 LAPS = STRAYS = 10_000
 SPACING = 0.1  # wheelbases between rows, at least
+LAST_STEP = 1.5  # of the last one: how far the next is taken to reach, with the poses' noise
 HELD = 4  # laps that the rows always reach over
 
 
@@ -34,12 +35,19 @@ class Trail(NamedTuple):
         values, count = getattr(self, ring), int(self.at[ring])
         return values[np.arange(max(count - len(values), 0), count) % len(values)]
 
+    def whole_laps(self) -> np.ndarray:
+        """The kept laps. One that ends before the next pose is among them, since a run often stops there."""
+        at, laps = self.at, self.kept("laps")
+        if (left := self.length - abs(at.progress)) < LAST_STEP * abs(at.moved):
+            return np.vstack([laps, [at.lap, at.time - at.began + at.gap * left / abs(at.moved)]])
+        return laps
+
     def last_lap(self) -> tuple[np.ndarray, float]:
         """The rows of the last whole lap, and its time."""
-        if not self.at.laps:
+        if not len(laps := self.whole_laps()):
             done = abs(self.at.progress)
             raise ValueError(f"no whole lap has been driven yet: {done:,.0f} of {self.length:,.0f} m so far")
-        rows, (lap, seconds) = self.kept("rows"), self.kept("laps")[-1]
+        rows, (lap, seconds) = self.kept("rows"), laps[-1]
         if self.at.rows > ROWS and rows[0, LAP] >= lap:
             raise ValueError("the last whole lap was too long ago to be in the record; drive another")
         return rows[rows[:, LAP] == lap], float(seconds)
@@ -57,6 +65,8 @@ def make_trail(
         time=np.inf,  # of the last pose
         distance=0.0,
         progress=0.0,
+        gap=0.0,  # s and m from the pose before it
+        moved=0.0,
         unrecorded=0.0,  # m since the last row
     )
     rings = np.zeros((ROWS, COLUMNS)), np.zeros((LAPS, 2)), np.zeros((STRAYS, 2))
@@ -74,10 +84,10 @@ def note(status: int, trail: Trail) -> None:
         return
     gap, moved = time - at.time, trail.distance[0] - at.distance
     moved -= length * np.rint(moved / length)
-    at.time, at.distance = time, trail.distance[0]
+    at.time, at.distance, at.gap, at.moved = time, trail.distance[0], gap, moved
     reach = 2 * abs(trail.pose[poses.SPEED]) * poses.LOST + trail.spacing / SPACING
     if gap < 0 or abs(moved) > reach:  # a new clock, or a car that was carried
-        at.lap, at.began, at.progress = at.lap + 1, time, 0.0
+        at.lap, at.began, at.progress, at.moved = at.lap + 1, time, 0.0, 0.0
         _add_row(trail)
         return
     at.progress, at.unrecorded = at.progress + moved, at.unrecorded + moved

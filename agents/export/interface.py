@@ -1,4 +1,4 @@
-"""The functions of srfgp_driver.h in LLVM IR. They only copy numbers to and from the state, and call the step."""
+"""The functions of srfgp_driver.h in LLVM IR. They only move numbers about, and call the step."""
 
 import math
 from collections.abc import Iterator

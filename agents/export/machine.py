@@ -1,6 +1,7 @@
 """A compiled call as machine code for another program: one ELF object, in a static library."""
 
 import platform
+import re
 import struct
 from collections.abc import Sequence
 
@@ -52,7 +53,17 @@ def object_code(call: Bound, interface: ir.Module, exported: Sequence[str], targ
     foreign = {name for name in needed if not name.startswith("llvm.")} - {*_LIBM.split(), "memcmp"}
     if foreign:
         raise ValueError(f"the compiled step needs {', '.join(sorted(foreign))}, which libm does not have")
+    if target == own_target() == "x86-64":
+        module = _for_valgrind(module, machine)
     return machine.emit_object(module)
+
+
+def _for_valgrind(module: binding.ModuleRef, machine: binding.TargetMachine) -> binding.ModuleRef:
+    """The same code, without the short encoding of vmovq between registers, on which valgrind 3.19 dies."""
+    binding.initialize_native_asmparser()
+    text = re.sub(r"\tvmovq\t(?=%xmm\d+, %xmm)", "\t{vex3} vmovq\t", machine.emit_assembly(module))
+    quoted = text.translate({ord(sign): f"\\{ord(sign):02X}" for sign in '\\"\n'})
+    return binding.parse_assembly(f'target triple = "{machine.triple}"\nmodule asm "{quoted}"')
 
 
 def _machine(target: str) -> binding.TargetMachine:

@@ -149,7 +149,7 @@ class Driver:
         vy: float | None = None,
         steering: float | None = None,
     ) -> tuple[float, float]:
-        """Learn from a pose taken at time `t`, and return the steering in rad and the drive. Then see `status`.
+        """Learn from a pose taken at time `t`, and return the steering in rad and the drive. See `status`.
 
         `vy` (m/s to the left) and `steering` (rad) are for cars that measure them. It never raises.
         """

@@ -159,7 +159,7 @@ class Driver:
             self._inputs[:] = np.nan
         self._status = self._bound.call(DRIVE)
         self._note.call(self._status)
-        return tuple(self._outputs.tolist())  # type: ignore[return-value]
+        return tuple(self._outputs.tolist())
 
     @property
     def status(self) -> str:

@@ -47,6 +47,7 @@ def make_image(call: Bound, label: dict[str, Any], shown: np.ndarray) -> Image:
         raise ValueError("two of its arrays overlap in part, and their copies would drift apart")
     place = Image(b"", 0, 0, arrays).offset(shown), shown.shape
     about = {"layout": _layout(call.parts), "lanes": WIDE, "size": len(block), "shown": place}
+    about["digest"] = hashlib.sha256(shown.data).hexdigest()  # so that the label tells one track from another
     text = json.dumps(label | about, default=float).encode()
     text += b" " * (-(_OPENING.size + len(text)) % CACHE_LINE)
     head = _OPENING.pack(MAGIC, len(text)) + text

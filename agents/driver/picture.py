@@ -25,9 +25,8 @@ def plot_run(
 ) -> None:
     """`body` is the car's length and width."""
     rows, times = trail.kept("rows"), trail.whole_laps()
-    room = np.array(
-        [body_clearance(track.table, *row, *body) for row in rows[:, [X, Y, YAW, DISTANCE]].tolist()]
-    )
+    poses = rows[:, [X, Y, YAW, DISTANCE]].tolist()
+    room = np.array([body_clearance(track.table, x, y, yaw, near, *body) for x, y, yaw, near in poses])
     laps = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows[:, LAP])) + 1) if len(rows) else []
     numbers = {lap: max(int(trail.at.laps) - LAPS, 0) + i + 1 for i, lap in enumerate(times[:, 0])}
     whole = [lap for lap in laps if rows[lap[0], LAP] in numbers]

@@ -37,12 +37,12 @@ def raceline(track: Track, lap: np.ndarray, wheelbase: float, width: float, spac
     speeds = np.clip(np.fft.ifft(speed_spectrum).real, max(speeds.min(), 0.0), speeds.max())
     reached = _reached(np.append(points, points[0]))
     s = np.linspace(0, reached[-1], max(round(reached[-1] / spacing), 8) + 1)
-    points, tangent, curvature, speeds = (
-        np.interp(s, reached, np.append(values, values[0])) for values in (points, tangent, curvature, speeds)
+    x, y, ahead, kappa, vx = (
+        np.interp(s, reached, np.append(values, values[0]))
+        for values in (points.real, points.imag, tangent, curvature, speeds)
     )
-    gains = np.diff(speeds**2) / (2 * s[1])  # each holds from its row to the next
-    columns = s, points.real, points.imag, np.angle(tangent), curvature, speeds, np.append(gains, gains[0])
-    return np.column_stack(columns)
+    gains = np.diff(vx**2) / (2 * s[1])  # each holds from its row to the next
+    return np.column_stack([s, x, y, np.angle(ahead), kappa, vx, np.append(gains, gains[0])])
 
 
 def _joined(

@@ -15,7 +15,7 @@ X, Y, YAW, SPEED, DISTANCE, PROGRESS, LAP, COLUMNS = range(8)
 ROWS = 1 << 17  # 7 MB
 LAPS = STRAYS = 10_000
 SPACING = 0.1  # wheelbases between rows, at least
-LAST_STEP = 1.5  # of the last one: how far the next is taken to reach, with the poses' noise
+LAST_STEPS = 3  # a lap this near its end counts as whole; one would do, but for the poses' noise
 HELD = 4  # laps that the rows always reach over
 
 
@@ -36,10 +36,10 @@ class Trail(NamedTuple):
         return values[np.arange(max(count - len(values), 0), count) % len(values)]
 
     def whole_laps(self) -> np.ndarray:
-        """The kept laps. One that ends before the next pose is among them, since a run often stops there."""
+        """The kept laps. One that is about to end is among them, since a run often stops just there."""
         at, laps = self.at, self.kept("laps")
-        if (left := self.length - abs(at.progress)) < LAST_STEP * abs(at.moved):
-            return np.vstack([laps, [at.lap, at.time - at.began + at.gap * left / abs(at.moved)]])
+        if (left := self.length - abs(at.progress)) < LAST_STEPS * at.gap * at.pace:
+            return np.vstack([laps, [at.lap, at.time - at.began + left / at.pace]])
         return laps
 
     def last_lap(self) -> tuple[np.ndarray, float]:
@@ -65,8 +65,8 @@ def make_trail(
         time=np.inf,  # of the last pose
         distance=0.0,
         progress=0.0,
-        gap=0.0,  # s and m from the pose before it
-        moved=0.0,
+        gap=0.0,  # s from the pose before it
+        pace=0.0,  # m/s along the track
         unrecorded=0.0,  # m since the last row
     )
     rings = np.zeros((ROWS, COLUMNS)), np.zeros((LAPS, 2)), np.zeros((STRAYS, 2))
@@ -84,12 +84,13 @@ def note(status: int, trail: Trail) -> None:
         return
     gap, moved = time - at.time, trail.distance[0] - at.distance
     moved -= length * np.rint(moved / length)
-    at.time, at.distance, at.gap, at.moved = time, trail.distance[0], gap, moved
-    reach = 2 * abs(trail.pose[poses.SPEED]) * poses.LOST + trail.spacing / SPACING
+    at.time, at.distance, speed = time, trail.distance[0], abs(trail.pose[poses.SPEED])
+    reach = 2 * speed * poses.LOST + trail.spacing / SPACING
     if gap < 0 or abs(moved) > reach:  # a new clock, or a car that was carried
-        at.lap, at.began, at.progress, at.moved = at.lap + 1, time, 0.0, 0.0
+        at.lap, at.began, at.progress = at.lap + 1, time, 0.0
         _add_row(trail)
         return
+    at.gap, at.pace = min(gap, poses.LOST), max(abs(moved) / gap, speed)
     at.progress, at.unrecorded = at.progress + moved, at.unrecorded + moved
     if abs(at.progress) >= length:
         _add_row(trail)  # in both laps, so that each reaches the line

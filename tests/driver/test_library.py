@@ -18,6 +18,7 @@ from srfgp.agents import Driver
 from srfgp.agents.driver import image
 from srfgp.agents.models import SRFGP
 from srfgp.cli import main
+from srfgp.envs.tracks import geometry
 
 SEED = 3
 pytestmark = pytest.mark.skipif(
@@ -127,6 +128,13 @@ def test_reset_fills_every_byte_and_a_state_can_move(folder):
     assert other.step(*env.pose) == expected
 
 
+def other_track(saved):
+    """The state of the same export, but on a track that has been moved a metre."""
+    driver = Driver.load(saved)
+    driver.track.table[:, geometry.X] += 1
+    return driver._image().data
+
+
 def test_a_cars_state_opens_in_python_and_in_c_with_all_that_it_learned(folder, saved, tmp_path):
     driver, library, again = Driver.load(saved), Library(folder), Library(folder)
     before = driver.identified
@@ -141,7 +149,7 @@ def test_a_cars_state_opens_in_python_and_in_c_with_all_that_it_learned(folder, 
     assert np.allclose([opened.step(*pose) for pose in poses], commands, atol=1e-6)
 
     data, fresh = library.state.tobytes(), again.state.copy()
-    for wrong in (data[:-1], data.replace(b'"dt": 0.05', b'"dt": 0.04')):
+    for wrong in (data[:-1], data.replace(b'"dt": 0.05', b'"dt": 0.04'), other_track(saved)):
         assert again.call("load", wrong, ctypes.c_size_t(len(wrong))) == 1
         assert np.array_equal(again.state, fresh)
     assert again.call("load", data, ctypes.c_size_t(len(data))) == 0

@@ -29,7 +29,7 @@ size_t srfgp_driver_size(void);
 void srfgp_driver_reset(void *state);
 
 /* Start a new run with all that an earlier state of this export had learned, and its speed cap. `saved` may be
- * `state` itself. Returns 0, or 1 and changes nothing if `saved` has another size or other settings. */
+ * `state` itself. Returns 0, or 1 and changes nothing if `saved` has another size, track or settings. */
 int srfgp_driver_load(void *state, const void *saved, size_t size);
 
 /* Learn from a pose, and return a status.

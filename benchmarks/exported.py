@@ -1,10 +1,10 @@
 """The exported C library beside Python's `Driver`: agreement, closed loop, time and sizes.
 
-    python -m benchmarks.exported --only loop --seeds 30 --arm-seeds 3
+    python -m benchmarks.exported --only loop sizes --seeds 30 --arm-seeds 3
     python -m benchmarks.exported --only time acados --steps 1000000
 
 It needs a C compiler, and valgrind for "sizes". aarch64 needs aarch64-linux-gnu-gcc and qemu-aarch64.
-Each seed has its own track and so its own export, which takes some seconds.
+Each seed has its own track and so its own export, which takes some seconds. Three emulated laps take minutes.
 """
 
 import argparse
@@ -96,17 +96,24 @@ def recorded(env, driver, steps: int) -> tuple[list, np.ndarray]:
 
 
 def loop(options) -> None:
-    heading("Seed", "Target", "Largest gap in 200 steps", "Ending: Python, C", "Largest gap in a lap time")
+    build = random_car if options.random_cars else dry
+    heading(
+        "Seed",
+        "Target",
+        "Largest gap in 200 replayed commands",
+        "Ending: Python, C",
+        "Largest gap in a lap time",
+    )
     for seed in options.seeds:
-        fresh = new_driver(random_car(seed), seed)
-        poses, commands = recorded(random_car(seed), copy.copy(fresh), 200)
-        python = drive(random_car(seed), copy.copy(fresh))
+        fresh = new_driver(build(seed), seed)
+        poses, commands = recorded(build(seed), copy.copy(fresh), 200)
+        python = drive(build(seed), copy.copy(fresh))
         for target in list(COMPILERS)[: 1 + (seed in options.seeds[: options.arm_seeds])]:
             folder = exported(fresh, options, target)
             replay = Piped(folder, target)
             gap = np.abs([replay.step(*pose) for pose in poses] - commands).max()
             replay.close()
-            c = drive(random_car(seed), car := Piped(folder, target))
+            c = drive(build(seed), car := Piped(folder, target))
             car.close()
             laps = max((abs(a / b - 1) for a, b in zip(c.laps, python.laps, strict=False)), default=math.nan)
             row(seed, target, f"{gap:.1e}", f"{python.ending}, {c.ending}", f"{laps:.2%}")
@@ -164,7 +171,8 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=[*PARTS, "acados"], default=list(PARTS))
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    parser.add_argument("--arm-seeds", type=int, default=1, help="how many of the seeds also run on aarch64")
+    parser.add_argument("--arm-seeds", type=int, default=0, help="how many of the seeds also run on aarch64")
+    parser.add_argument("--random-cars", action="store_true", help="at 50 Hz, in place of the default car")
     parser.add_argument("--steps", type=int, default=20_000, help="to time")
     chosen = parser.parse_args()
     chosen.seeds = range(chosen.first_seed, chosen.first_seed + chosen.seeds)

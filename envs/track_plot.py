@@ -15,12 +15,15 @@ MARK_COLOURS = {"blue cones": "#0050FF", "yellow cones": "#E6B800", "orange cone
 
 
 def draw_track(axes: Axes, track: Track) -> None:
-    """The road and its edges, to draw lines on."""
+    """The road and its edges, over its map if it has one, to draw lines on."""
     left, right = track.left_edge, track.right_edge
     axes.fill(*np.vstack([left, right[::-1]]).T, color="0.9", lw=0)
     for edge in (left, right):
         axes.plot(*edge.T, color="0.3", lw=0.6)
     axes.set(aspect="equal", xlabel="x, m", ylabel="y, m")
+    if track.grid:
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # a map can be far larger than its track
+        _draw_grid(axes, track.grid)
 
 
 def plot_track(track: Track, path: PathLike, source: Source | None = None) -> None:
@@ -47,8 +50,6 @@ def _draw_source(axes: Axes, track: Track, source: Source) -> None:
         colour, many = MARK_COLOURS.get(label, "#CC79A7"), len(points) > 20_000
         axes.plot(*points.T, "o", ms=size, mew=0, color=colour, label=label, zorder=1.5, rasterized=many)
     if source.grid:
-        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # a map can be far larger than its track
-        _draw_grid(axes, source.grid)
         edges = np.vstack([track.left_edge, [np.nan, np.nan], track.right_edge])
         axes.plot(*edges.T, color="#009E73", lw=1, label="edges")
 

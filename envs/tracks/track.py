@@ -24,7 +24,7 @@ from srfgp.envs.tracks.geometry import (
 from srfgp.support.files import PathLike
 
 if TYPE_CHECKING:
-    from srfgp.envs.tracks.source import Source
+    from srfgp.envs.tracks.source import Grid, Source
 
 
 class Track:
@@ -32,6 +32,7 @@ class Track:
 
     table: np.ndarray  # (nodes, columns), as geometry.py lays it out
     name: str
+    grid: "Grid | None" = None  # the occupancy map that it was traced from
 
     def __init__(
         self,
@@ -79,7 +80,9 @@ class Track:
         """Fit a track to what `formats.read_source` found in a file."""
         from srfgp.envs.tracks.fitting import fit_table
 
-        return cls.from_table(fit_table(source.road), source.name)
+        track = cls.from_table(fit_table(source.road), source.name)
+        track.grid = source.grid
+        return track
 
     def save(self, path: PathLike) -> None:
         """Write the centre line and widths as a CSV file, which `load` reads."""

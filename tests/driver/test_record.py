@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from benchmarks.driver import drive, dry, late, new_driver
+from srfgp.agents import Driver
 from srfgp.agents.driver import poses, raceline, trail
 from srfgp.envs import Track
 
@@ -116,3 +117,17 @@ def test_the_picture_shows_the_line_once_there_is_one(raced, tmp_path):
     with pytest.raises(ValueError, match="no whole lap"):
         fresh.save_raceline(tmp_path / "line.csv")
     assert fresh.lap_times == [] and not (tmp_path / "line.csv").exists()
+
+
+def test_a_track_from_a_map_is_drawn_over_it(tmp_path):
+    radii = np.hypot(*np.mgrid[-100:100, -100:100])
+    Image.fromarray(np.uint8(255 * (np.abs(radii - 70) < 15))).save(tmp_path / "ring.png")
+    (tmp_path / "ring.yaml").write_text(
+        "image: ring.png\nresolution: 0.1\norigin: [0, 0, 0]\n"
+        "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.2\n"
+    )
+    track = Track.load(tmp_path / "ring.yaml")
+    Driver(track, wheelbase=0.33, length=0.58, width=0.31, max_steering=0.42, dt=0.02).plot(
+        tmp_path / "run.png"
+    )
+    assert (np.abs(np.array(Image.open(tmp_path / "run.png").convert("L"), int) - 127) < 3).mean() > 0.1

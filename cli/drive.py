@@ -72,12 +72,16 @@ def command(as_json: bool, **options: Any) -> None:
     """Learn to drive a track, or to control any Gymnasium env, from no data."""
     from srfgp.cli._session import Session
     from srfgp.cli._setup import Setup
+    from srfgp.envs.tracks.formats import files_read
 
     given = {name: value for name in CAR_OPTIONS if (value := options.pop(name)) is not None}
-    named = [value for value in (*given.values(), *options["env_options"].values()) if isinstance(value, str)]
+    options["env_options"] = env_options = options["env_options"] | given
+    named = [value for value in env_options.values() if isinstance(value, str)]
+    if isinstance(track := env_options.get("track"), str):
+        named += files_read(track)
     outputs = {f"--{name}": options[name] for name in ("save", "video", "plot")}
     check_outputs(outputs, *filter(os.path.exists, named), loaded=options["load"])
-    session = Session(Setup(**options | {"env_options": options["env_options"] | given}))
+    session = Session(Setup(**options))
     session.run()
     click.echo(json.dumps(session.summary()) if as_json else session.in_words())
     if session.stopped_by:

@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike
 from srfgp.envs.env import RandomTrackEnv
 from srfgp.envs.making import time_limit
 from srfgp.envs.simulation import stepping as at
-from srfgp.envs.simulation.fleet import Fleet, checked_count, checked_start
+from srfgp.envs.simulation.fleet import Fleet, checked_start
+from srfgp.support.checks import whole_number
 from srfgp.support.layers import layers
 
 MAX_CARS = 65_536  # each random track takes 144 kB
@@ -43,7 +44,7 @@ class RandomTrackVectorEnv(VectorEnv):
     ) -> None:
         if render_mode is not None or "plant" in options:
             raise ValueError("for render_mode or plant, pass vectorization_mode='sync' to gym.make_vec")
-        self.num_envs = checked_count("num_envs", num_envs, 1, MAX_CARS)
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_CARS)
         self._fleet = fleet = Fleet(self.num_envs, **options)
         self.datasheet = fleet.datasheet
         self.single_action_space, self.single_observation_space = fleet.action_space, fleet.observation_space
@@ -51,10 +52,10 @@ class RandomTrackVectorEnv(VectorEnv):
         self.observation_space = batch_space(fleet.observation_space, self.num_envs)
         unlimited = max_episode_steps in (None, -1)
         self._step_limit = (
-            np.inf if unlimited else checked_count("max_episode_steps", max_episode_steps, 1, MAX_STEPS)
+            np.inf if unlimited else whole_number("max_episode_steps", max_episode_steps, 1, MAX_STEPS)
         )
 
-        threads = usable_cores() if threads is None else checked_count("threads", threads, 1, 1024)
+        threads = usable_cores() if threads is None else whole_number("threads", threads, 1, 1024)
         shares = max(1, min(threads, self.num_envs // CARS_PER_THREAD))
         self._shares = [
             slice(*ends) for ends in pairwise(self.num_envs * i // shares for i in range(shares + 1))

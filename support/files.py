@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARK = "Drawn by srfgp"  # in a picture's or a video's metadata, so that a command knows it may be replaced
 MARK_REACH = 1 << 16  # bytes from either end of a file, where formats keep their metadata
 _UNREADABLE = zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, TypeError, ValueError

@@ -1,9 +1,7 @@
-"""Imports that wait until they are needed: optional extras, and the public names of a subpackage."""
+"""Imports of optional extras, which wait until they are needed."""
 
 import importlib
-from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -14,14 +12,3 @@ def require(module: str, extra: str) -> ModuleType:
         raise ModuleNotFoundError(
             f'{error.name} is not installed; in the srfgp checkout, run: pip install ".[{extra}]"'
         ) from None
-
-
-def lazy_names(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
-    """Return a module `__getattr__` that imports each name in `homes` from its submodule on first use."""
-
-    def find(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
-
-    return find

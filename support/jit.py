@@ -42,7 +42,12 @@ class Dispatcher(CPUDispatcher):
     """`numba.njit` with our cache. It ignores NUMBA_DISABLE_JIT, since SIMD code has no plain form."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        super().__init__(function, {}, {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}, Outer)
+        super().__init__(
+            function,
+            {},
+            {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options},
+            Outer,
+        )
         with contextlib.suppress(RuntimeError):  # no writable cache folder
             self._cache = VariantCache(function)
         self._compiler.compile = functools.partial(_announce, self._compiler.compile)
@@ -83,7 +88,9 @@ def compiled(**options: Any) -> Callable[[F], F]:
                 variants[classes] = dispatcher() if is_compilable(*arguments) else function
             return variants[classes](*arguments)
 
-        overload(call, jit_options=_INNER | options, strict=False)(functools.wraps(function)(lambda *_: function))
+        overload(call, jit_options=_INNER | options, strict=False)(
+            functools.wraps(function)(lambda *_: function)
+        )
         return cast(F, call)
 
     return decorate

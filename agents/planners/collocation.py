@@ -75,7 +75,7 @@ def _subproblem(
 ) -> Subproblem:
     nx, first = problem.nx, path.outputs.shape[1] - problem.n_constraints
     slopes, gradients, hessians = (array.copy() for array in problem.expand(path, unconstrained))
-    hessians[:, nx:, nx:] += np.diag(damping * problem.stiffness)
+    hessians[:, nx:, nx:] += np.diag(damping * problem.work.stiffness)
     dynamics, defects = slopes[:-1, :nx], path.outputs[:-1, :nx] - path.X[1:]
     if getattr(problem.equations, "continuous", False):
         dynamics, defects = _collocate(problem, path)

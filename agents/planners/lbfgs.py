@@ -93,7 +93,7 @@ class _Shooting:
 
     def gradient(self, problem: Problem, path: Paths) -> np.ndarray:
         """d(cost)/d(change), (T, nu)."""
-        slopes, gradients, _ = problem.expand(path, self.shaping)
+        slopes, gradients, _ = problem.expand(path, self.shaping, curved=False)
         _adjoint(path.U, problem.bounds, self.reference.gains, slopes, gradients)
         return gradients[:-1, problem.nx :]
 

@@ -160,10 +160,14 @@ class Problem:
         derivatives.differentiate_by_output(self.equations, path, slopes)
         return slopes
 
-    def expand(self, path: Paths, shaping: Shaping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`linearize`, and each stage's gradient and Gauss-Newton Hessian. `path` must have been costed."""
-        work.expand(self.sizes, self.equations, self.snapshot, path, shaping, self.work.expansion)
-        return self.work.expansion[:3]
+    def expand(self, path: Paths, shaping: Shaping, curved: bool = True) -> tuple[np.ndarray, ...]:
+        """`linearize`, and each stage's gradient and Gauss-Newton Hessian. `path` must have been costed.
+
+        Unless `curved`, the Hessians leave out the curvature of `cost`, which is slow to measure.
+        """
+        out = self.work.expansion if curved else self.work.expansion._replace(wide=None)
+        work.expand(self.sizes, self.equations, self.snapshot, path, shaping, out)
+        return out[:3]
 
     def cost_terms(self, path: Paths, shaping: Shaping) -> dict[str, float]:
         """The cost of a costed `path`, split by the task's names for its terms."""

@@ -22,6 +22,7 @@ from srfgp.envs.simulation.patches import GRIPS, as_patches, place_patches
 from srfgp.envs.simulation.walls import body_clearance
 from srfgp.envs.tracks import generator, geometry
 from srfgp.envs.tracks.track import Track
+from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
 
 SEGMENTS = 64
@@ -69,11 +70,11 @@ class Fleet:
         self.grip = grip
         self.grip_at(0.0)
         self.sensor_noise = float(sensor_noise)
-        self.obstacles = checked_count("obstacles", obstacles, 0, MAX_OBSTACLES)
+        self.obstacles = whole_number("obstacles", obstacles, 0, MAX_OBSTACLES)
         self.dt = _checked_time("dt", dt, *DT_RANGE)
         self.latency = _checked_time("latency", latency, 0.0, MAX_LATENCY)
         self.walls, self.wet_patches = _checked_flag("walls", walls), as_patches(wet_patches)
-        action_delay = checked_count("action_delay", action_delay, 0, MAX_DELAY)
+        action_delay = whole_number("action_delay", action_delay, 0, MAX_DELAY)
         self.datasheet = dataclasses.replace(
             _datasheet(self.car, self.dt, action_delay, self.obstacles),
             length=self.car.length * self.walls,
@@ -209,12 +210,6 @@ class Fleet:
     def parked(self, index: int) -> np.ndarray:
         """Distance and offset (obstacles, 2) of the parked cars that car `index` meets."""
         return self.rows[index, self.layout.parked :].reshape(-1, 2).copy()
-
-
-def checked_count(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
 
 
 def _checked_time(name: str, value: Any, least: float, most: float) -> float:

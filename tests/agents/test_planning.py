@@ -9,6 +9,7 @@ from scipy.linalg import solve_discrete_are
 from scipy.optimize import minimize
 
 from srfgp.agents import MPCAgent
+from srfgp.agents.loop import Row
 from srfgp.agents.models import Model
 from srfgp.agents.planners import CEM, ILQR, LBFGS, MPPI, Collocation
 from srfgp.agents.risk import ChanceConstraint, Mean, MonteCarlo, VariancePenalty
@@ -79,7 +80,7 @@ def solve(planner, start=(1.0, 0.0), model=None, risk=None, repeats=1, **task):
     agent = MPCAgent(env, task=Cart(**task), model=model or Push(), planner=planner, risk=risk or Mean())
     agent.predict(start)
     for _ in range(repeats - 1):
-        agent.plans = [planner.plan(agent.problem, agent.plans[0])]
+        agent.rows = [Row(planner.plan(agent.problem, agent.plans[0]))]
     return agent.plans[0], agent
 
 
@@ -107,7 +108,7 @@ def test_collocation_of_time_derivatives_matches_lqr_of_the_exact_discretisation
 @pytest.mark.parametrize("planner", [CEM(), MPPI()])
 def test_sampling_planners_come_close_to_lqr(planner):
     plan, agent = solve(planner, most=3.0, repeats=15)
-    assert sum(agent.problem.cost_terms(plan).values()) == pytest.approx(lqr(A, B)[1][0, 0] / 2, rel=0.1)
+    assert sum(cost_terms(agent.problem, plan).values()) == pytest.approx(lqr(A, B)[1][0, 0] / 2, rel=0.1)
 
 
 @pytest.mark.parametrize(("planner", "wall"), [(ILQR(tolerance=0), False), (Collocation(), True)])

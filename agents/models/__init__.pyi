@@ -1,0 +1,11 @@
+from .base import Columns as Columns
+from .base import Model as Model
+from .base import Surprise as Surprise
+from .gp.model import SRFGP as SRFGP
+from .others.ensemble import Ensemble as Ensemble
+from .others.exact import ExactGP as ExactGP
+from .prior import PriorMean as PriorMean
+from .records import from_record as from_record
+from .records import to_record as to_record
+from .snapshots import Draws as Draws
+from .snapshots import Snapshot as Snapshot

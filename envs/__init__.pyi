@@ -1,0 +1,10 @@
+from .datasheet import Datasheet as Datasheet
+from .env import Plant as Plant
+from .env import RandomTrackEnv as RandomTrackEnv
+from .simulation.car import CARS as CARS
+from .simulation.car import Car as Car
+from .simulation.conditions import SCENARIOS as SCENARIOS
+from .simulation.conditions import Conditions as Conditions
+from .simulation.conditions import Scenario as Scenario
+from .tracks.track import Track as Track
+from .vector import RandomTrackVectorEnv as RandomTrackVectorEnv

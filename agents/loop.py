@@ -85,7 +85,7 @@ class Loop:
         self._calls = None, None
 
     def bind(self) -> tuple[Any, Any]:
-        """`act` and `absorb` as functions of their mode. Compiling, where it can be done whole, is done here."""
+        """`act` and `absorb` as functions of their mode. What can be compiled whole is compiled here."""
         if self.model.snapshot is not self.problem.snapshot:
             self._join()
         if self._calls[0] is None:
@@ -203,7 +203,7 @@ class _PlainTask:
             planned, self.last, self.unchecked = np.array(self.last[2], float), None, self.unchecked - 1
             if not np.allclose(z, planned, rtol=0.01, atol=1e-3):
                 raise ValueError(
-                    f"{name}.sample gives the model the input {z}, where its equations' inputs gave {planned}: "
+                    f"{name}.sample gives the model the input {z}, where its inputs method gave {planned}: "
                     "write target in place of sample, so that the input is stated once"
                 )
         return True

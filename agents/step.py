@@ -44,7 +44,7 @@ class Learning(NamedTuple):
 
 @hot
 def act(mode: int, task: Any, model: Any, risk: Any, planner: Any, work: Work, acting: Acting) -> None:
-    """Turn `acting.observation` into `acting.action`. REVIEW instead leaves the plan, costed, in `work.trial`."""
+    """Turn `acting.observation` into `acting.action`. REVIEW instead rolls the plan out in `work.trial`."""
     status, start, control = acting.status, acting.start, acting.control
     if mode == REVIEW:
         follow(

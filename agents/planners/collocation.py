@@ -10,7 +10,6 @@ from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
 from srfgp.agents.planners.stages import Paths, Shaping
 from srfgp.support.checks import whole_number
-from srfgp.support.imports import require
 
 DAMPING = 10.0  # cost of moving a control across its whole range, in the first iteration
 DAMPING_GROWTH = 20.0  # per iteration: the first improves the plan, and later ones mostly make it feasible
@@ -19,7 +18,7 @@ SLACK = -1e9  # a margin that switches the constraints' soft cost off
 
 @dataclass(frozen=True)
 class Collocation(Planner):
-    """Each iteration gives CasADi's fatrop the stages' affine models, until the true ones hold too.
+    """Each iteration solves the stages' affine models exactly, until the true ones hold too.
 
     iterations: the most per step.
     tolerance: of the constraints, in their own units, and of the dynamics, relative to 1 + |state|.
@@ -38,9 +37,6 @@ class Collocation(Planner):
         whole_number("iterations", self.iterations)
         if not self.tolerance > 0:
             raise ValueError(f"tolerance must be above 0, not {self.tolerance!r}")
-
-    def check(self) -> None:
-        require("casadi", "casadi")
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         soft = None if previous is not None else ILQR().plan(problem, None)

@@ -53,7 +53,7 @@ class Equations(ABC):
         return 0.0
 
     def guess(self, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray) -> None:
-        """Fill in a safe plan that needs no model, from zeros. It starts a cold solve, or replaces a bad one."""
+        """Fill in, from zeros, a safe plan that needs no model. It starts cold solves and replaces bad ones."""
         for t in range(len(X)):
             put(X[t], 0, start)
 

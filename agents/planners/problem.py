@@ -7,12 +7,17 @@ import numpy as np
 
 from srfgp.agents.models import snapshots
 from srfgp.agents.models.base import Model
+from srfgp.agents.models.snapshots import Snapshot
 from srfgp.agents.planners import derivatives, stages, work
 from srfgp.agents.planners import equations as eq
 from srfgp.agents.planners.base import Plan
 from srfgp.agents.planners.riccati import Workspace
 from srfgp.agents.planners.stages import RESIDUALS, RISK, Paths, Shaping, Sizes
 from srfgp.support.jit import record
+
+if TYPE_CHECKING:
+    from srfgp.agents.risk import Risk
+    from srfgp.agents.tasks import AnyTask
 
 STRIDE = 5  # stages between a candidate's looks at the uncertainty, which costs ten times the mean
 
@@ -27,13 +32,14 @@ class Rollouts(NamedTuple):
 class Problem:
     """An agent keeps one, and renews `equations` and `start` at each step. Copy any array that you keep."""
 
-    if TYPE_CHECKING:
-        observation: np.ndarray
+    observation: np.ndarray  # that the agent posed it from
 
-    def __init__(self, task: Any, model: Model, risk: Any, horizon: int, equations: Any, start: Any) -> None:
+    def __init__(
+        self, task: "AnyTask", model: Model, risk: "Risk", horizon: int, equations: Any, start: np.ndarray
+    ) -> None:
         self.task, self.model, self.risk, self.horizon = task, model, risk, horizon
         self.equations, self.start = equations, np.array(start, np.float64)
-        self.snapshot: Any = model.snapshot
+        self.snapshot = model.snapshot
         self.step = record(exploring=0.0, risk_weight=1.0)  # the weight is the task's, for this step
         self.entropy: tuple[int, ...] = (0,)
         self.bounds = np.array([task.low, task.high], np.float64)  # (2, nu)
@@ -61,13 +67,8 @@ class Problem:
 
     def _count_terms(self) -> tuple[int, int]:
         """Also check the equations' shapes, which compiled code would not."""
-        equations, x, u, y = (
-            self.equations,
-            self.start,
-            self.bounds.mean(axis=0),
-            np.zeros(self.model.output_dim),
-        )
-        owner = type(equations).__name__
+        equations, x, owner = self.equations, self.start, type(self.equations).__name__
+        u, y = self.bounds.mean(axis=0), np.zeros(self.model.output_dim)
         if self.start.ndim != 1 or self.bounds.ndim != 2 or (self.bounds[0] > self.bounds[1]).any():
             raise ValueError("a task's start, low and high must be vectors, with low at most high")
 
@@ -113,7 +114,7 @@ class Problem:
         return Plan(course.X, np.clip(course.U, *self.bounds), course.gains)
 
     def rollout(self, plan: Plan, change: np.ndarray | None = None) -> Paths:
-        """What the model's mean predicts for `plan`, feedback included, with `change` added to its controls."""
+        """What the model's mean predicts for `plan` and its feedback, with `change` added to its controls."""
         path = self._paths()
         path.X[0], path.U[:-1] = self.start, plan.U if change is None else plan.U + change
         self._roll(snapshots.pointwise(self.snapshot), plan, True, path)
@@ -127,7 +128,11 @@ class Problem:
         return path
 
     def simulate(
-        self, reference: Plan, candidates: np.ndarray, snapshot: Any = None, shaping: Shaping | None = None
+        self,
+        reference: Plan,
+        candidates: np.ndarray,
+        snapshot: Snapshot | None = None,
+        shaping: Shaping | None = None,
     ) -> Rollouts:
         """Apply each of `candidates` (n, T, nu) in place of `reference.U`, under the reference's feedback."""
         count, costs = len(candidates), np.empty(len(candidates))
@@ -140,7 +145,7 @@ class Problem:
         costs -= eq.bonus(self.equations, Z)
         return Rollouts(X, U, Z, np.where(np.isfinite(costs), costs, np.inf))
 
-    def _roll(self, snapshot: Any, reference: Plan, chained: bool, paths: Paths) -> None:
+    def _roll(self, snapshot: Snapshot, reference: Plan, chained: bool, paths: Paths) -> None:
         with np.errstate(all="ignore"):  # a trajectory that diverges is merely a bad one
             stages.rollout(
                 self.sizes, self.equations, snapshot, reference.course, self.bounds, chained, paths
@@ -182,9 +187,10 @@ class Problem:
         return terms
 
 
-def uncertainties(snapshot: Any, Z: np.ndarray) -> tuple[np.ndarray, float]:
-    """The uncertainty at some stages of the rollouts' inputs, (looks, n), and the stages that each stands for."""
-    looks = Z[:, (Z.shape[1] - 1) % STRIDE :: STRIDE]
+def uncertainties(snapshot: Snapshot, Z: np.ndarray, sparser: int = 1) -> tuple[np.ndarray, float]:
+    """The uncertainty at some stages of the inputs, (looks, n), and the stages that each stands for."""
+    stride = STRIDE * sparser
+    looks = Z[:, (Z.shape[1] - 1) % stride :: stride]
     rows = np.nan_to_num(np.ascontiguousarray(looks.reshape(len(Z), -1).T), posinf=0.0, neginf=0.0)
     values = np.empty(len(rows))
     snapshots.uncertainty(snapshot, rows, values, snapshots.NO_GRADIENTS)

@@ -57,12 +57,14 @@ class SamplingPlanner(Planner):
         low, high = problem.bounds
         waves = _waves(problem.horizon, self.colour)
         weights = problem.rng.standard_normal((self.samples * problem.nu, len(waves)))
-        noise = (weights @ waves).reshape(self.samples, problem.nu, -1).swapaxes(1, 2)
+        noise = (weights @ waves).reshape(self.samples, problem.nu, -1)  # stages last, for long inner loops
         sizes = self.finest ** np.linspace(1, 0, self.samples)[:, None, None]
         sizes[0] = 0.0
         if deviation is None:
             deviation = self.noise * (high - low)
-        return np.clip(centre + noise * (sizes * deviation), low, high)
+        noise *= sizes * np.broadcast_to(deviation, centre.shape).T
+        noise += np.ascontiguousarray(centre.T)
+        return np.clip(noise, low[:, None], high[:, None], out=noise).swapaxes(1, 2)
 
 
 @functools.lru_cache(maxsize=16)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from srfgp.agents.planners.problem import Problem, Rollouts, uncertainties
 from srfgp.agents.planners.stages import Paths, Shaping
 from srfgp.support.arrays import put
 from srfgp.support.jit import hot, kernel
+
+if TYPE_CHECKING:
+    from srfgp.agents.tasks import AnyTask
 
 Judge = Callable[[np.ndarray], Rollouts]  # of candidate controls (n, T, nu)
 
@@ -37,7 +40,7 @@ class Risk:
         """Problems that differ only in their model. A plan's cost is the mean of its costs in them."""
         return [problem]
 
-    def check(self, task: Any, planner: Planner) -> None:
+    def check(self, task: "AnyTask", planner: Planner) -> None:
         """Raise a ValueError, with the reason, if this measure cannot work with those parts."""
 
     def settings(self) -> dict[str, Any]:
@@ -84,7 +87,7 @@ class VariancePenalty(Risk):
 
         def penalised(candidates: np.ndarray) -> Rollouts:
             rollouts = problem.simulate(reference, candidates)
-            deviations, stages = uncertainties(problem.snapshot, rollouts.Z)
+            deviations, stages = uncertainties(problem.snapshot, rollouts.Z, problem.task.risk_stride)
             return rollouts._replace(costs=rollouts.costs + weight * stages * deviations.sum(axis=0))
 
         return penalised

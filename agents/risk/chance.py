@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.stages import Paths, Shaping
 from srfgp.agents.risk.base import Risk
 from srfgp.support.jit import compiled
+
+if TYPE_CHECKING:
+    from srfgp.agents.tasks import AnyTask
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class ChanceConstraint(Risk):
         if not 0.5 <= self.probability < 1:
             raise ValueError(f"probability must be at least 0.5 and below 1, not {self.probability!r}")
 
-    def check(self, task: Any, planner: Planner) -> None:
+    def check(self, task: "AnyTask", planner: Planner) -> None:
         if not task.constrained:
             raise ValueError(
                 f"ChanceConstraint tightens constraints, and {type(task).__name__} has none: "

@@ -1,9 +1,10 @@
 """The expected cost over functions drawn from the model's posterior."""
 
 import copy
+import functools
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from srfgp.agents.planners.base import Plan, Planner
 from srfgp.agents.planners.problem import Problem, Rollouts
 from srfgp.agents.risk.base import Judge, Risk
 from srfgp.support.checks import whole_number
+from srfgp.support.jit import is_compilable
+
+if TYPE_CHECKING:
+    from srfgp.agents.tasks import AnyTask
 
 MAX_DRAWS = 10_000
 
@@ -32,7 +37,7 @@ class MonteCarlo(Risk):
     def __post_init__(self) -> None:
         whole_number("draws", self.draws, 1, MAX_DRAWS)
 
-    def check(self, task: Any, planner: Planner) -> None:
+    def check(self, task: "AnyTask", planner: Planner) -> None:
         name = type(planner).__name__
         if planner.derivatives and not planner.averages:
             raise ValueError(
@@ -45,6 +50,8 @@ class MonteCarlo(Risk):
     def judge(self, problem: Problem, reference: Plan) -> Judge:
         model, rng, count, T = problem.model, problem.rng, self.draws, problem.horizon
         functions = model.draws(count, rng)
+        if is_compilable(problem.equations, *functions.snapshots) and not (self.redraw or self.noise):
+            return functools.partial(_one_by_one, problem, reference, functions)
         orders = rng.permuted(np.tile(np.arange(count), (T, 1)), axis=1)
         noise = np.zeros((T, 1))
         if self.noise:
@@ -61,11 +68,21 @@ class MonteCarlo(Risk):
 
     def scenarios(self, problem: Problem) -> list[Problem]:
         scenarios = [copy.copy(problem) for _ in range(self.draws)]
-        for scenario, draw in zip(
-            scenarios, problem.model.draws(self.draws, problem.rng).snapshots, strict=True
-        ):
+        draws = problem.model.draws(self.draws, problem.rng)
+        for scenario, draw in zip(scenarios, draws.snapshots, strict=True):
             scenario.snapshot = draw
         return scenarios
+
+
+def _one_by_one(problem: Problem, reference: Plan, draws: Draws, candidates: np.ndarray) -> Rollouts:
+    """Each draw's rollouts as one compiled call. Plain equations are quicker with all the draws at once."""
+    first, *others = draws.snapshots
+    totals = problem.simulate(reference, candidates, first)
+    with np.errstate(all="ignore"):
+        for draw in others:
+            for total, values in zip(totals, problem.simulate(reference, candidates, draw), strict=True):
+                total += values
+    return Rollouts(*(total / len(draws.snapshots) for total in totals))
 
 
 class _Particles:

@@ -34,7 +34,7 @@ class AnyTask(ABC):
     term_names: Sequence[str] = ()  # of the residuals and then the constraints, for diagnostics
     default_planner: Planner = ILQR()
     default_risk: Risk = VariancePenalty()
-    # What it carries from one observation to the next. An agent keeps a copy for each row, and zeroes it at a reset.
+    # What it carries between observations. An agent keeps a copy for each row, and zeroes it at a reset.
     memory: np.ndarray = np.empty(0)
 
     def default_model(self, seed: int) -> Model:

@@ -23,8 +23,8 @@ def refuse_drifting_scales(env: gym.Env, learns_reward: bool) -> None:
     for layer in layers(env):
         if isinstance(layer, drifting) and layer.update_running_mean:
             raise ValueError(
-                f"{type(layer).__name__} keeps changing its scale, so what a model has learned stops being true: "
-                "remove it, since this agent scales its data by itself"
+                f"{type(layer).__name__} keeps changing its scale, so what a model has learned stops being "
+                "true: remove it, since this agent scales its data by itself"
             )
 
 
@@ -51,8 +51,8 @@ class StepCheck:
         if np.array_equal(before, self.last):
             if time - self.time > 1.5 * dt:
                 raise ValueError(
-                    f"each step of this env covers {time - self.time:.3g} s, and its datasheet says {dt:g} s: "
-                    "remove the frame skip, and make the env with a longer dt instead"
+                    f"each step of this env covers {time - self.time:.3g} s, and its datasheet says "
+                    f"{dt:g} s: remove the frame skip, and make the env with a longer dt instead"
                 )
             self.checked += 1
         self.last, self.time = after, time

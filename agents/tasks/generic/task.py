@@ -14,6 +14,7 @@ from srfgp.agents.risk import Mean
 from srfgp.agents.tasks.base import Task, Transition
 from srfgp.agents.tasks.generic.controls import Controls
 from srfgp.agents.tasks.generic.endings import Endings
+from srfgp.support.jit import direct
 
 Function = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]  # of rows (obs, action, next_obs)
 
@@ -130,7 +131,8 @@ class GenericTask(Task):
         self.precise = planner.derivatives  # float32 is too coarse to be differenced
         if planner.derivatives and self.controls.rounded:
             raise ValueError(
-                f"{type(planner).__name__} needs derivatives, which Discrete and integer actions lack: use CEM"
+                f"{type(planner).__name__} needs derivatives, which Discrete and integer actions lack: "
+                "use CEM"
             )
         if planner.derivatives and self.functions["terminated"]:
             raise ValueError(
@@ -226,10 +228,12 @@ class GenericTask(Task):
 class _Equations(Equations):
     """An ending is charged at every stage past it, so a plan needs no memory of having ended."""
 
+    linear_cost = True  # rewards have kinks, and may be undefined past the bounds: their curvature misleads
+
     def __init__(self, task: GenericTask, model: Model, exploring: bool) -> None:
         self.task, self.model, self.exploring = task, model, exploring
         (low, high), reach = task.endings.range, REACH * task.endings.span
-        known = low < high
+        known, self.wraps = low < high, np.flatnonzero(task.averages.wraps)
         self.low = np.fmax(task.bounds[0], np.where(known, low, 0.0) - reach)
         self.high = np.fmin(task.bounds[1], np.where(known, high, 0.0) + reach)
 
@@ -237,11 +241,11 @@ class _Equations(Equations):
         return np.concatenate((x, self.task.controls.inputs(u)))
 
     def advance(self, x: Any, u: Any, y: Any) -> Any:
-        after, wraps = (x + y).T, self.task.averages.wraps
-        if np.any(wraps):
-            first = self.task.declared[0, wraps]
-            after[..., wraps] = first + (after[..., wraps] - first) % TURN
-        return np.minimum(np.maximum(after, self.low), self.high).T
+        after = (x + y).T
+        for i in self.wraps:
+            first = self.task.declared[0, i]
+            after[..., i] = first + (after[..., i] - first) % TURN
+        return _clip(after, self.low, self.high).T
 
     def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
         task, loss, single = self.task, self.task.ending_loss, x.ndim == 1
@@ -265,3 +269,12 @@ class _Equations(Equations):
         noise = np.mean(self.model.noise_variance / self.model.output_scale**2) + 1e-8
         weight = SPARSE_CURIOSITY if self.task.averages.sparse else CURIOSITY
         return weight * self.task.reward_scale * stages * 0.5 * np.log1p(deviations**2 / noise).sum(axis=0)
+
+
+@direct()
+def _clip(states: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """In place. NumPy is several times slower on such short rows."""
+    for state in np.atleast_2d(states):
+        for i in range(len(state)):
+            state[i] = np.minimum(np.maximum(state[i], low[i]), high[i])
+    return states

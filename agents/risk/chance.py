@@ -11,7 +11,8 @@ from srfgp.agents.planners.base import Planner
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.stages import Paths, Shaping
 from srfgp.agents.risk.base import Risk
-from srfgp.support.jit import compiled
+from srfgp.support.arrays import fill
+from srfgp.support.jit import hot
 
 if TYPE_CHECKING:
     from srfgp.agents.tasks import AnyTask
@@ -46,25 +47,30 @@ class ChanceConstraint(Risk):
         closed, epistemic = slopes[:, :, :nx].copy(), np.empty_like(path.Y)
         closed[:-1] += slopes[:-1, :, nx:] @ problem.guess().gains
         snapshots.variance(problem.snapshot, path.Z, epistemic)
-        variances = _constraint_variances(
-            closed[:-1, :nx].copy(),
-            problem.disturbances(path),
-            np.sqrt(epistemic),
-            problem.model.aleatoric(path.Z),
-            closed[:, slopes.shape[1] - problem.n_constraints :].copy(),
+        G, limits = problem.disturbances(path), closed[1:, slopes.shape[1] - problem.n_constraints :]
+        fresh, lasting = (
+            (G * problem.model.aleatoric(path.Z)[:, None]) @ G.mT,
+            G * np.sqrt(epistemic)[:, None],
         )
-        return problem.unshaped._replace(margins=NormalDist().inv_cdf(self.probability) * np.sqrt(variances))
+        _accumulate(closed[:-1, :nx].copy(), fresh, lasting, np.empty((nx, nx)))
+        variances = np.sum(limits @ (fresh + lasting @ lasting.mT) * limits, axis=2)
+        deviations = np.sqrt(np.vstack([np.zeros(problem.n_constraints), variances.clip(0.0)]))
+        return problem.unshaped._replace(margins=NormalDist().inv_cdf(self.probability) * deviations)
 
 
-@compiled()
-def _constraint_variances(
-    A: np.ndarray, G: np.ndarray, epistemic: np.ndarray, noise: np.ndarray, C: np.ndarray
-) -> np.ndarray:
-    """For x' = A x + G e and constraints C x, where e has lasting deviations and fresh variances, (T, ny)."""
-    covariance, drift = np.zeros(A[0].shape), np.zeros(G[0].shape)
-    variances = np.zeros(C.shape[:2])
-    for t in range(len(A)):
-        covariance = A[t] @ covariance @ A[t].T + (G[t] * noise[t]) @ G[t].T
-        drift = A[t] @ drift + G[t] * epistemic[t]
-        variances[t + 1] = np.sum((C[t + 1] @ (covariance + drift @ drift.T)) * C[t + 1], axis=1)
-    return np.maximum(variances, 0.0)
+@hot
+def _accumulate(A: np.ndarray, covariances: np.ndarray, drifts: np.ndarray, scratch: np.ndarray) -> None:
+    """For x' = A x + e, turn each stage's own covariance and drift of e into those of x', in place."""
+    for t in range(1, len(A)):
+        fill(scratch, 0.0)
+        _add_product(scratch, A[t], covariances[t - 1])
+        _add_product(covariances[t], A[t], scratch.T)
+        _add_product(drifts[t], A[t], drifts[t - 1])
+
+
+@hot
+def _add_product(target: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    for i in range(len(left)):
+        for k in range(len(right)):
+            for j in range(right.shape[1]):
+                target[i, j] += left[i, k] * right[k, j]

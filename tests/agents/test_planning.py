@@ -2,9 +2,10 @@
 
 from statistics import NormalDist
 
-import gymnasium as gym
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.linalg import solve_discrete_are
 from scipy.optimize import minimize
 
@@ -12,7 +13,9 @@ from srfgp.agents import MPCAgent
 from srfgp.agents.loop import Row
 from srfgp.agents.models import Model
 from srfgp.agents.planners import CEM, ILQR, LBFGS, MPPI, Collocation
+from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
 from srfgp.agents.risk import ChanceConstraint, Mean, MonteCarlo, VariancePenalty
+from srfgp.agents.spaces import bare_env
 from srfgp.agents.tasks import Equations, Task
 
 DT = 0.2
@@ -43,20 +46,15 @@ class Cart(Equations, Task):
     input_dim = output_dim = 1
 
     def __init__(self, goal=0.0, most=50.0, wall=False, cliff=0.0, horizon=20, continuous=False):
-        self.goal, self.wall, self.cliff, self.horizon, self.continuous = (
-            goal,
-            wall,
-            cliff,
-            horizon,
-            continuous,
-        )
+        self.goal, self.wall, self.cliff = goal, wall, cliff
+        self.horizon, self.continuous = horizon, continuous
         self.low, self.high = np.array([-most]), np.array([most])
 
     def pose(self, observation, model, horizon, exploring):
         return self, observation
 
-    def sample(self, transition):
-        return None
+    def target(self, transition):
+        return (transition.next_observation - transition.observation)[1:] / DT
 
     def inputs(self, x, u):
         return (u[0],)
@@ -74,10 +72,9 @@ class Cart(Equations, Task):
         return (x[0] - 1,) if self.wall else ()
 
 
-def solve(planner, start=(1.0, 0.0), model=None, risk=None, repeats=1, **task):
-    env = gym.Env()
-    env.observation_space, env.action_space = gym.spaces.Box(-9, 9, (2,)), gym.spaces.Box(-50, 50, (1,))
-    agent = MPCAgent(env, task=Cart(**task), model=model or Push(), planner=planner, risk=risk or Mean())
+def solve(planner, start=(1.0, 0.0), model=None, risk=None, repeats=1, cart=Cart, **task):
+    env = bare_env(2, [-50], [50])
+    agent = MPCAgent(env, task=cart(**task), model=model or Push(), planner=planner, risk=risk or Mean())
     agent.predict(start)
     for _ in range(repeats - 1):
         agent.rows = [Row(planner.plan(agent.problem, agent.plans[0]))]
@@ -107,8 +104,8 @@ def test_collocation_of_time_derivatives_matches_lqr_of_the_exact_discretisation
 
 @pytest.mark.parametrize("planner", [CEM(), MPPI()])
 def test_sampling_planners_come_close_to_lqr(planner):
-    plan, agent = solve(planner, most=3.0, repeats=15)
-    assert sum(cost_terms(agent.problem, plan).values()) == pytest.approx(lqr(A, B)[1][0, 0] / 2, rel=0.1)
+    plan, _ = solve(planner, most=3.0, repeats=15)
+    assert plan.cost == pytest.approx(lqr(A, B)[1][0, 0] / 2, rel=0.1)
 
 
 @pytest.mark.parametrize(("planner", "wall"), [(ILQR(tolerance=0), False), (Collocation(), True)])
@@ -169,3 +166,120 @@ def test_a_model_that_predicts_nan_gives_a_counted_safe_action(planner):
     model.linearize = lambda X: (np.full((len(X), 1), np.nan), np.full((len(X), 1, 1), np.nan))
     _, agent = solve(planner, model=model)
     assert agent.predict([1.0, 0.0])[0] == [0] and agent.failures == 2
+
+
+class Curved(Cart):
+    """The same costs as `cost` and `terminal_cost`, with the infinite horizon's at the end."""
+
+    def residuals(self, x, u, t):
+        return ()
+
+    def cost(self, x, u, y, after):
+        return 0.5 * (x[0] ** 2 + x[1] ** 2 + 0.09 * u[0] ** 2)
+
+    def terminal_cost(self, x):
+        return 0.5 * np.sum(x * (lqr(A, B)[1] @ x), axis=0)
+
+
+@pytest.mark.parametrize(
+    ("planner", "error"),
+    [(ILQR(), 1e-3), (Collocation(), 0.01), (LBFGS(), 1e-3), (CEM(), 0.1), (MPPI(), 0.1)],
+)
+def test_the_riccati_terminal_cost_makes_two_steps_as_good_as_for_ever(planner, error):
+    (gain, P), (plan, _) = lqr(A, B), solve(planner, cart=Curved, horizon=2, most=5.0, repeats=2)
+    assert plan.U[0] == pytest.approx(gain[:, 0], rel=error)
+    assert plan.cost == pytest.approx(P[0, 0] / 2, rel=error / 10)
+
+
+def test_the_curvature_of_a_cost_gives_lqr_its_gains():
+    plan, _ = solve(ILQR(iterations=1), cart=Curved, horizon=5)
+    np.testing.assert_allclose(plan.gains[:, 0], np.tile(lqr(A, B)[0], (5, 1)), rtol=1e-3)
+
+
+class Limited(Cart):
+    """The faster it goes, the less it can push."""
+
+    def control_constraints(self, x, u, t):
+        return (100 * (u[0] + x[1] - 1),)
+
+
+@pytest.mark.parametrize(("planner", "error"), [(Collocation(), 1e-4), (ILQR(tolerance=0), 0.02)])
+def test_an_active_control_constraint_sets_the_control(planner, error):
+    plan, _ = solve(planner, (0.0, 0.0), cart=Limited, goal=8.0, repeats=5)
+    np.testing.assert_allclose(plan.U[:8, 0], (1 - DT) ** np.arange(8), atol=error)
+
+
+@pytest.mark.parametrize("planner", [ILQR(), CEM(), MPPI(), LBFGS(), Collocation()])
+@settings(max_examples=5)
+@given(st.tuples(st.floats(-9, 9), st.floats(-9, 9)), st.floats(-3, 3), st.floats(0, 2))
+def test_any_plan_keeps_its_bounds_and_follows_the_dynamics(planner, start, low, span):
+    def cart():
+        task = Cart(horizon=5)
+        task.low, task.high = np.array([low]), np.array([low + span])
+        return task
+
+    plan, agent = solve(planner, start, cart=cart)
+    assert not agent.failures and low - 1e-6 <= plan.U.min() <= plan.U.max() <= low + span + 1e-6
+    np.testing.assert_allclose(plan.X, [start, *plan.X[:-1] @ A.T + plan.U @ B.T], atol=1e-4)
+
+
+@given(st.integers(0, 2**32))
+def test_the_interior_point_method_matches_slsqp(seed):
+    normal, (T, nx, nw, nc) = np.random.default_rng(seed).normal, (3, 2, 4, 2)
+    F, d, g = normal(size=(T, nx, nw)), 0.1 * normal(size=(T, nx)), 3 * normal(size=(T + 1, nw))
+    roots, C = normal(size=(T + 1, nw, nw)), normal(size=(T + 1, nc, nw))
+    H, room = roots @ roots.mT + 0.1 * np.eye(nw), np.multiply.outer([-1.0, 0.5], np.ones((T, 2)))
+
+    def changes(U):
+        W = np.zeros((T + 1, nw))
+        W[:-1, nx:] = U.reshape(T, -1)
+        for t in range(T):
+            W[t + 1, :nx] = F[t] @ W[t] + d[t]
+        return W
+
+    def cost(U):
+        return np.sum(changes(U) * (g + 0.5 * np.matvec(H, changes(U))))
+
+    c = -np.matvec(C, changes(np.zeros(2 * T))) - 0.3
+    limits = {"type": "ineq", "fun": lambda U: -(np.matvec(C, changes(U)) + c).ravel()}
+    best = minimize(
+        cost, np.zeros(2 * T), method="SLSQP", bounds=[(-1, 0.5)] * 6, constraints=limits, tol=1e-9
+    )
+    np.testing.assert_allclose(
+        solve_quadratic(Subproblem(F, d, g, H, C, c, room)), changes(best.x), atol=0.01
+    )
+    assert solve_quadratic(Subproblem(F, d, g, H, C, c + 100, room)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "cause"),
+    [
+        ("inputs", lambda self, x, u: (x[0], u[0]), "inputs must return 1 numbers"),
+        ("advance", lambda self, x, u, y: (x[0],), "advance must return 2 numbers"),
+        ("advance", lambda self, x, u, y: (x[0], y[1]), "advance does not fit 2 states"),
+        ("cost", lambda self, x, u, y, after: x, "cost must return one number"),
+        ("terminal_cost", lambda self, x: x, "terminal_cost must return one number"),
+        ("residuals", lambda self, x, u, t: x[0], "residuals must return a tuple"),
+        ("control_constraints", lambda self, x, u, t: u[0], "control_constraints must return a tuple"),
+    ],
+)
+def test_wrong_shapes_are_refused_when_the_agent_is_built(name, method, cause):
+    with pytest.raises(ValueError, match=cause):
+        MPCAgent(bare_env(2, [-1], [1]), task=type("Wrong", (Cart,), {name: method})(), model=Push())
+
+
+def test_a_sample_that_disagrees_with_the_inputs_is_refused():
+    class Wrong(Cart):
+        def sample(self, transition):
+            return transition.observation[:1], [0.0]
+
+    agent = MPCAgent(bare_env(2, [-50], [50]), task=Wrong(), model=Push())
+    with pytest.raises(ValueError, match="write target in place of sample"):
+        agent.observe([1, 0], agent.predict([1, 0])[0], 0.0, [1, -1])
+
+
+def test_a_target_is_learned_at_the_equations_inputs():
+    model, samples = Push(), []
+    model.update = lambda *sample: samples.append(sample)
+    MPCAgent(bare_env(2, [-50], [50]), task=Cart(), model=model).observe([1, 0], [3], 0.0, [1, 1])
+    np.testing.assert_allclose(samples, [[[3], [1 / DT]]])

@@ -41,7 +41,7 @@ class CEM(SamplingPlanner):
         count = max(round(self.elites * self.samples), 2)
         kept = round(self.kept * count)
         for _ in range(iterations):
-            candidates = self.perturb(problem, centre, deviation)
+            candidates = self.perturb(problem, centre, deviation, cautious if reference.gains.any() else None)
             candidates[1 : 1 + len(retried)] = retried
             rollouts = judge(candidates)
             order = ranking(rollouts)

@@ -30,8 +30,9 @@ class MPPI(SamplingPlanner):
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         reference, cautious, iterations = self.begin(problem, previous)
         judge, centre = problem.risk.judge(problem, reference), reference.U
+        deviation = self.noise * np.ptp(problem.bounds, axis=0)
         for _ in range(iterations):
-            candidates = self.perturb(problem, centre)
+            candidates = self.perturb(problem, centre, deviation, cautious if reference.gains.any() else None)
             candidates[1] = cautious
             rollouts = judge(candidates)
             order = ranking(rollouts)

@@ -12,6 +12,7 @@ from srfgp.support.checks import whole_number
 
 MAX_SAMPLES = 100_000
 MAX_WAVES = 64  # frequencies in the noise, so that its cost grows no faster than the horizon
+HANDOVERS = 12  # one in this many candidates goes over to the task's guess, if that has feedback
 COLD_ITERATIONS = 3  # times `iterations`, when there is no plan to start from
 
 
@@ -27,6 +28,7 @@ class SamplingPlanner(Planner):
     colour: β of the noise's power spectrum 1/f^β along the horizon. 0 is white, and larger is smoother.
 
     Candidates run under the feedback of the task's guess, if it has any, which keeps them near the plan.
+    Some of them then hand over to the guess at a random stage, which renews a tail that has gone bad.
     """
 
     samples: int = 96
@@ -51,18 +53,28 @@ class SamplingPlanner(Planner):
         return Plan(previous.X, previous.U, guess.gains), cautious, self.iterations
 
     def perturb(
-        self, problem: Problem, centre: np.ndarray, deviation: np.ndarray | None = None
+        self, problem: Problem, centre: np.ndarray, deviation: np.ndarray, guide: np.ndarray | None
     ) -> np.ndarray:
-        """Candidates (samples, T, nu) about `centre`, within the bounds. The first is `centre` itself."""
-        low, high = problem.bounds
+        """Candidates (samples, T, nu) about `centre`, within the bounds. The first is `centre` itself.
+
+        `guide` is the guess's controls, where those have feedback.
+        """
+        (low, high), rng = problem.bounds, problem.rng
         waves = _waves(problem.horizon, self.colour)
-        weights = problem.rng.standard_normal((self.samples * problem.nu, len(waves)))
+        weights = rng.standard_normal((self.samples * problem.nu, len(waves)))
         noise = (weights @ waves).reshape(self.samples, problem.nu, -1)  # stages last, for long inner loops
         sizes = self.finest ** np.linspace(1, 0, self.samples)[:, None, None]
         sizes[0] = 0.0
-        if deviation is None:
-            deviation = self.noise * (high - low)
         noise *= sizes * np.broadcast_to(deviation, centre.shape).T
+        if guide is not None:
+            # Most change one control alone, or the touchiest would veto every bold change of the others.
+            alone = np.flatnonzero(np.arange(self.samples) % 4)
+            noise[alone] *= np.eye(problem.nu)[rng.integers(problem.nu, size=len(alone)), :, None]
+            handing = noise[HANDOVERS - 1 :: HANDOVERS]
+            stages, shares = rng.random((2, len(handing), 1, 1))
+            handing[:] = (
+                (np.arange(problem.horizon) + 1 > stages * problem.horizon) * shares * (guide - centre).T
+            )
         noise += np.ascontiguousarray(centre.T)
         return np.clip(noise, low[:, None], high[:, None], out=noise).swapaxes(1, 2)
 

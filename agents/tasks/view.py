@@ -3,8 +3,7 @@
 The model-free baselines and `ViewTask` both learn through it.
 """
 
-from typing import Any
-
+import gymnasium as gym
 import numpy as np
 
 from srfgp.envs.datasheet import HEAD_SIZE, HEADING, OFFSET, STEERING, VX, VY, YAW_RATE, Datasheet, is_racing
@@ -23,7 +22,7 @@ class DriverView:
     output catches a slide. All methods take and return rows.
     """
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: gym.Env) -> None:
         if not is_racing(env):
             raise ValueError("a driver's view needs an env with a datasheet, such as RandomTrack-v0")
         self.sheet: Datasheet = env.get_wrapper_attr("datasheet")

@@ -32,7 +32,7 @@ def refuse_changed_meanings(env: gym.Env) -> None:
     """For an env with a datasheet."""
     if found := changed_meaning(env):
         raise ValueError(
-            f"{found[0]} changes what the {found[1]} mean, and the racing task reads them by the datasheet: "
+            f"{found[0]} changes what the {found[1]} mean, and this task reads them by the datasheet: "
             "remove it, since this agent scales its data by itself"
         )
 

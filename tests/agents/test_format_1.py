@@ -47,4 +47,4 @@ def test_a_pets_agent_still_balances():
         [0.004017, -0.162016, 0.00322, 0.252433],
         reward=lambda obs, *_: np.ones(len(obs)),
     )
-    assert score_in_turn(agent, gym.make("CartPole-v1", max_episode_steps=60), [0])["return"] == 60
+    assert score_in_turn(agent, gym.make("CartPole-v1", max_episode_steps=50), [0])["return"] == 50

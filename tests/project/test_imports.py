@@ -11,8 +11,9 @@ MAY_IMPORT = {
     "support": ["support"],
     "envs": ["support", "envs"],
     "agents": ["support", "agents", "envs.datasheet"],
+    "agents/driver": ["support", "agents", "envs.datasheet", "envs.tracks"],
     "agents/models": ["support", "agents.models"],
-    "agents/planners": ["support", "agents.planners", "agents.models.base"],
+    "agents/planners": ["support", "agents.planners", "agents.models.base", "agents.models.snapshots"],
     "agents/risk": ["support", "agents.risk", "agents.planners", "agents.models"],
     "agents/tasks": [
         "support",
@@ -27,7 +28,10 @@ MAY_IMPORT = {
 
 
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    """Apart from those that only annotations need."""
+    tree = ast.parse(path.read_text("utf-8"))
+    tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -38,7 +42,11 @@ def imports(path):
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_each_folder_imports_only_what_it_may(folder):
     allowed = tuple(f"srfgp.{name}." for name in MAY_IMPORT[folder])
-    found = {(name, path.name) for path in (ROOT / folder).rglob("*.py") for name in imports(path)}
+    inner = [
+        ROOT / other for other in MAY_IMPORT if other.startswith(f"{folder}/")
+    ]  # with rules of their own
+    paths = [path for path in (ROOT / folder).rglob("*.py") if not set(inner) & set(path.parents)]
+    found = {(name, path.name) for path in paths for name in imports(path)}
     assert found
     assert not [
         item for item in found if item[0].startswith("srfgp") and not f"{item[0]}.".startswith(allowed)

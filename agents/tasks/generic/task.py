@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from srfgp.agents.models import SRFGP, Model, Surprise
@@ -14,6 +15,7 @@ from srfgp.agents.risk import Mean
 from srfgp.agents.tasks.base import Task, Transition
 from srfgp.agents.tasks.generic.controls import Controls
 from srfgp.agents.tasks.generic.endings import Endings
+from srfgp.agents.tasks.wrappers import real_actions
 from srfgp.support.jit import direct
 
 Function = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]  # of rows (obs, action, next_obs)
@@ -77,8 +79,10 @@ class GenericTask(Task):
 
     constrained, default_risk = False, Mean()
 
-    def __init__(self, env: Any, reward: Function | None = None, terminated: Function | None = None) -> None:
-        space = env.observation_space
+    def __init__(
+        self, env: gym.Env, reward: Function | None = None, terminated: Function | None = None
+    ) -> None:
+        space: Any = env.observation_space
         self.functions = {"reward": reward, "terminated": terminated}
         for name, function in self.functions.items():
             if function is not None and not callable(function):
@@ -89,7 +93,7 @@ class GenericTask(Task):
             raise ValueError(
                 f"observations of size {space.shape[0]:,} are over the limit, {MAX_OBSERVATIONS:,}"
             )
-        self.controls = Controls(env.action_space)
+        self.controls = Controls(real_actions(env))
         self.low, self.high = self.controls.low, self.controls.high
         self.output_dim = space.shape[0]
         self.input_dim = self.output_dim + self.controls.input_size

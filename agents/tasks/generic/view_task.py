@@ -1,8 +1,8 @@
 """The generic task on a track, given what the model-free baselines are given."""
 
-from types import SimpleNamespace
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -10,16 +10,19 @@ from srfgp.agents.models import Model, Surprise
 from srfgp.agents.tasks.base import Transition
 from srfgp.agents.tasks.generic.task import GenericTask
 from srfgp.agents.tasks.view import DriverView
+from srfgp.agents.tasks.wrappers import refuse_changed_meanings
 
 
 class ViewTask(GenericTask):
     """It learns how a `DriverView` changes, the reward and where episodes end. It knows no kinematics."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: gym.Env) -> None:
         self.view = DriverView(env)
+        refuse_changed_meanings(env)
         size = len(self._seen(np.zeros(self.view.sheet.observation_size)))
-        space = Box(-np.inf, np.inf, (size,))
-        super().__init__(SimpleNamespace(observation_space=space, action_space=env.action_space))
+        viewed: gym.Wrapper = gym.Wrapper(env)
+        viewed.observation_space = Box(-np.inf, np.inf, (size,))
+        super().__init__(viewed)
 
     def _seen(self, observation: np.ndarray) -> np.ndarray:
         return self.view.inputs(observation[None])[0].astype(np.float64)

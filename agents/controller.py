@@ -17,7 +17,7 @@ from srfgp.agents.planners import Plan, Planner, Problem
 from srfgp.agents.rehearsal import rehearse
 from srfgp.agents.risk import Risk
 from srfgp.agents.spaces import Spaces
-from srfgp.agents.tasks import AnyTask, CompiledTask, Function, GenericTask, Transition, make_task
+from srfgp.agents.tasks import CompiledTask, Function, GenericTask, RacingTask, Task, Transition, make_task
 from srfgp.agents.tasks.wrappers import StepCheck, refuse_drifting_scales
 from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
@@ -44,7 +44,7 @@ class Controller:
         model: Model | Callable[[int, int], Model] | None = None,
         planner: Planner | None = None,
         risk: Risk | None = None,
-        task: AnyTask | str | None = None,
+        task: Task | CompiledTask | str | None = None,
         reward: Function | None = None,
         terminated: Function | None = None,
         seed: int = 0,
@@ -84,7 +84,7 @@ class Controller:
         return self.task.default_planner
 
     def _notice_env(self) -> None:
-        self._check_step = StepCheck(self.env) if hasattr(self.task, "datasheet") else None
+        self._check_step = StepCheck(self.env) if isinstance(self.task, RacingTask) else None
         self._filtered = self.env.has_wrapper_attr("applied_action")
         if self._filtered and (found := changed_meaning(self.env)) and found[1] == "actions":
             raise ValueError(f"{found[0]} hides which action the safety filter applied: remove it")
@@ -92,10 +92,9 @@ class Controller:
     def _can_pose(self, observation: np.ndarray) -> bool:
         """A user's task may need a real observation, or an env that has been reset."""
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
-            horizon = self.task.horizon
-            return isinstance(self.task, CompiledTask) or bool(
-                self.task.pose(observation, self.model, horizon, False)
-            )  # type: ignore[attr-defined]
+            if isinstance(self.task, Task):
+                self.task.pose(observation, self.model, self.task.horizon, False)
+            return True
         return False
 
     def _ready(self, observation: np.ndarray) -> Loop:
@@ -152,9 +151,8 @@ class Controller:
             rehearse(self, batch[0])
         loop, rows, actions = self._ready(batch[0]), list(self.rows), []
         rows = rows if len(rows) == len(batch) else [Row()] * len(batch)
-        for index, new in enumerate(
-            np.ravel([False] * len(batch) if episode_start is None else episode_start)
-        ):
+        starts = np.ravel([False] * len(batch) if episode_start is None else episode_start)
+        for index, new in enumerate(starts):
             loop.row = Row() if new else rows[index]
             actions.append(self._act(batch[index], not deterministic))
             rows[index] = loop.row
@@ -190,7 +188,7 @@ class Controller:
         """
         if info and "applied_action" in info:
             action = info["applied_action"]
-        elif self._filtered and np.array_equal(action, self.env.get_wrapper_attr("requested_action")):  # type: ignore[arg-type]
+        elif self._filtered and np.array_equal(action, self.env.get_wrapper_attr("requested_action")):
             action = self.env.get_wrapper_attr("applied_action")
         transition = self.spaces.transition(observation, action, reward, next_observation, terminated)
         if self._check_step and self._check_step(transition.observation, transition.next_observation):

@@ -13,7 +13,7 @@ from srfgp.agents.planners.stages import Course
 from srfgp.agents.planners.work import copy_course, make_course, write_control
 from srfgp.agents.risk import Risk
 from srfgp.agents.spaces import Spaces
-from srfgp.agents.tasks import AnyTask, CompiledTask, Task, Transition
+from srfgp.agents.tasks import CompiledTask, Task, Transition
 from srfgp.support.binding import Bound
 from srfgp.support.jit import record
 
@@ -32,7 +32,7 @@ class Loop:
 
     def __init__(
         self,
-        task: AnyTask,
+        task: Task | CompiledTask,
         model: Model,
         planner: Planner,
         risk: Risk,
@@ -42,31 +42,31 @@ class Loop:
         recent: deque[tuple[np.ndarray, np.ndarray]],
     ) -> None:
         self.task, self.model, self.recent = task, model, recent
-        horizon, kernel = planner.horizon or task.horizon, None
+        horizon = planner.horizon or task.horizon
         if isinstance(task, CompiledTask):
-            kernel = task.kernel(horizon)
-            equations, start = kernel.equations, np.ones(task.state_dim)
+            self.stepper = task.kernel(horizon)
+            equations, start = self.stepper.equations, np.ones(task.state_dim)
         else:
-            task.model = model
             with np.errstate(all="ignore"):
                 equations, start = task.pose(observation, model, horizon, False)
         self.problem = problem = Problem(task, model, risk, horizon, equations, start)
         if replan_every > horizon:
             raise ValueError(f"replan_every must be at most the horizon, {horizon}, not {replan_every}")
-        self.stepper: Any = kernel or _PlainTask(task, problem, spaces)  # type: ignore[arg-type]
-        self.solver = planner.kernel if _is_kernel(planner) else _PlainPlanner(planner, problem, self)
+        if isinstance(task, Task):
+            self.stepper = _PlainTask(task, problem, spaces)
+        self.solver = _kernel(planner) or _PlainPlanner(planner, problem, self)
         self.shaper = risk.shaper(problem)
         self.status = record(cost=np.nan, age=0.0, damping=0.0, held=0.0, failures=0.0)
         self.memory: dict[str, Any] = {}  # a Python planner's
         size, actions = spaces.size, math.prod(spaces.actions.shape)
-        courses = (make_course(horizon, problem.nx, problem.nu) for _ in range(2))
         problem.observation = np.zeros(size)
         self.acting = step.Acting(
             problem.observation,
             problem.start,
             np.zeros(problem.nu),
             np.zeros(actions),
-            *courses,
+            make_course(horizon, problem.nx, problem.nu),
+            make_course(horizon, problem.nx, problem.nu),
             self.status,
             problem.step,
             replan_every,
@@ -109,11 +109,8 @@ class Loop:
 
     def absorb(self, transition: Transition, learning: bool) -> None:
         before, action, after = self.learning[:3]
-        before[:], action[:], after[:] = (
-            transition.observation,
-            transition.action.flat,
-            transition.next_observation,
-        )
+        before[:], after[:] = transition.observation, transition.next_observation
+        action[:] = transition.action.flat
         if type(self.stepper) is _PlainTask:
             self.stepper.transition = transition
         self.outcome = self.bind()[1].call(learning)
@@ -121,12 +118,10 @@ class Loop:
     @property
     def surprise(self) -> Surprise | None:
         """At the last transition, if that gave the model a sample."""
+        if self.outcome == step.NO_SAMPLE:
+            return None
         error, deviation = self.learning.report.copy()
-        return (
-            None
-            if self.outcome == step.NO_SAMPLE
-            else Surprise(error, deviation, self.outcome == step.CHANGED)
-        )
+        return Surprise(error, deviation, self.outcome == step.CHANGED)
 
     def review(self) -> Problem:
         """Leave the present plan's rollout in the problem's `work.trial`, and its risk in `work.shaping`."""
@@ -159,9 +154,10 @@ class Loop:
         status.damping, status.held = plan.memory.get("damping", 0.0), plan.memory.get("held", 0.0)
 
 
-def _is_kernel(planner: Planner) -> bool:
-    """Whether its `kernel` is what its `plan` runs. A subclass may have changed `plan`."""
-    return "kernel" in vars(next(cls for cls in type(planner).__mro__ if "plan" in vars(cls)))
+def _kernel(planner: Any) -> Any:
+    """Its `kernel`, if that is what its `plan` runs. A subclass may have changed `plan`."""
+    owner = next(cls for cls in type(planner).__mro__ if "plan" in vars(cls))
+    return planner.kernel if "kernel" in vars(owner) else None
 
 
 class _PlainTask:
@@ -186,12 +182,14 @@ class _PlainTask:
 
     def command(self, start: np.ndarray, control: np.ndarray, action: np.ndarray) -> None:
         action[:] = self.spaces.action(self.task.action(start, control.copy())).flat
-        if self.unchecked:
+        self.last = None
+        if self.unchecked and (np.array_equal(action, control) or not self.spaces.may_be_clipped(action)):
             self.last = self.problem.observation.copy(), action.copy(), self.equations.inputs(start, control)
 
     def sample(
         self, before: np.ndarray, action: np.ndarray, _: Any, __: Any, z: np.ndarray, y: np.ndarray
     ) -> bool:
+        self.task.model = self.problem.model
         sample, name = self.task.sample(self.transition), type(self.task).__name__
         if sample is None:
             return False
@@ -209,7 +207,8 @@ class _PlainTask:
         return True
 
     def observe(self, _: Any, report: np.ndarray, sampled: bool, changed: bool, learning: bool) -> None:
-        self.task.observe(self.transition, Surprise(*report.copy(), changed) if sampled else None, learning)
+        error, deviation = report.copy()
+        self.task.observe(self.transition, Surprise(error, deviation, changed) if sampled else None, learning)
 
 
 class _PlainPlanner:

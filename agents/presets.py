@@ -26,9 +26,10 @@ class SRFGPAgent(MPCAgent):
         Its plain form plans on the mean. `VariancePenalty()` or `MonteCarlo()` gives a regularised one.
         """
         task = make_task(env, *map(options.get, ("task", "reward", "terminated")))
-        model = SRFGP(**task.default_model(options.get("seed", 0)).settings() | {"adapt": False})
+        settings = task.default_model(options.get("seed", 0)).settings()
+        settings["adapt"] = False
         parts: dict[str, Any] = {
-            "model": model,
+            "model": SRFGP(**settings),
             "planner": LBFGS(),
             "risk": risk or Mean(),
             "replay": REFERENCE_REPLAY,

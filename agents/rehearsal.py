@@ -13,7 +13,7 @@ _REHEARSED: set[tuple[type, ...]] = set()
 
 
 def rehearse(agent: Any, observation: np.ndarray) -> None:
-    """A copy takes a few made-up steps. Users' tasks and models are not copied, so they learn nothing from them."""
+    """A copy takes a few made-up steps. Users' own parts are not copied, and learn nothing."""
     loop, parts = agent._ready(observation), (agent.task, agent.model, agent.planner, agent.risk)
     kinds = (*map(type, parts), *map(type, loop.absorb_parts))
     if kinds in _REHEARSED or all(call.compiled for call in loop.bind()):

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium import Env
 from gymnasium.spaces import Box, Discrete
+from numpy.typing import ArrayLike
 
 from srfgp.agents.tasks.base import Transition
 from srfgp.agents.tasks.wrappers import real_actions
 
 
-def bare_env(size: int, low: Any, high: Any) -> Env:
+def bare_env(size: int, low: ArrayLike, high: ArrayLike) -> Env:
     """Only the spaces, for a system that has no env."""
     env: Env = Env()
     env.observation_space = Box(-np.inf, np.inf, (size,), np.float64)
@@ -20,7 +21,7 @@ def bare_env(size: int, low: Any, high: Any) -> Env:
 
 
 class Spaces:
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Env) -> None:
         if not isinstance(env, Env):
             raise ValueError(f"an agent needs one Gymnasium env, as from gym.make(...), not {env!r}")
         observations = env.observation_space
@@ -66,6 +67,10 @@ class Spaces:
         if not self._box:
             return values.astype(space.dtype)[()]
         return np.minimum(np.maximum(values, space.low), space.high).astype(space.dtype)
+
+    def may_be_clipped(self, action: np.ndarray) -> bool:
+        space = self.actions
+        return self._box and bool(np.any((action == space.low.ravel()) | (action == space.high.ravel())))
 
     def random_action(self, rng: np.random.Generator) -> np.ndarray:
         space = self.actions

@@ -87,7 +87,7 @@ def leaves(parts: Any) -> Iterator[Any]:
 
 def memory_of(leaf: np.ndarray | np.void) -> np.ndarray:
     """The bytes of an array or a record, shared with it."""
-    return np.frombuffer(leaf.data, np.uint8)  # type: ignore[call-overload]
+    return np.frombuffer(leaf.data, np.uint8)
 
 
 def _words(parts: Any, offset: Callable[[np.ndarray], int]) -> list[int]:

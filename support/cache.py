@@ -20,7 +20,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from srfgp.support import IMPORTED_AT
 
-_IMPORT = re.compile(r"^from (srfgp[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"^from (srfgp[\w.]*) import (\([^)]*|[^#\n]*)", re.MULTILINE)
 
 
 class VariantCache(FunctionCache):
@@ -33,7 +33,7 @@ class VariantCache(FunctionCache):
 
     def _select(self, signature: Any, codegen: Any) -> bool:
         """Turn to this variant's files, and say whether it may be cached."""
-        owners = [self._function, *_classes(signature)]
+        owners: list[Any] = [self._function, *_classes(signature)]
         if not all(owner.__module__.startswith("srfgp.") for owner in owners):
             return False  # users' code can change unseen
         modules = sorted(set().union(*(_imported(owner.__module__) for owner in owners)))
@@ -91,6 +91,6 @@ def _imported(root: str) -> frozenset[str]:
         if module in sys.modules and module not in seen:
             seen.add(module)
             for home, names in _IMPORT.findall(_source(module) or ""):
-                inner = [f"{home}.{name}" for name in re.findall(r"(?<!as )\b\w+", names.partition("#")[0])]
+                inner = [f"{home}.{name}" for name in re.findall(r"(\w+)(?: as \w+)?", names)]
                 waiting += inner if all(name in sys.modules for name in inner) else [home, *inner]
     return frozenset(seen)

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow as pa
 SPREADSHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"})
 MISSING = SPREADSHEET_ERRORS | {"", "-", "--", "?", "na", "n/a", "nan", "null", "none"}
 WORDS = dict.fromkeys(MISSING, np.nan) | {"true": 1.0, "false": 0.0}
-Cells = pa.Array | list[str]
+Cells: TypeAlias = pa.Array | list[str]
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[.,'’\s]\d{3})+")  # could be a whole number in thousands
 _NUMBER = re.compile(r"[+\-−]?[\d.,'’\s]+(?:[eE][+-]?\d+)?")

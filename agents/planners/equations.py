@@ -8,6 +8,9 @@ import numpy as np
 from srfgp.support.arrays import put
 from srfgp.support.jit import optional
 
+Value = float | np.ndarray  # of one point, or of many
+Values = tuple[Value, ...]
+
 
 class Equations(ABC):
     """x is the state, u the control, y the model's output and t the stage.
@@ -21,39 +24,39 @@ class Equations(ABC):
     linear_cost = False  # True saves planners from measuring the curvature of `cost` and `terminal_cost`
 
     @abstractmethod
-    def inputs(self, x: Any, u: Any) -> tuple[Any, ...]:
+    def inputs(self, x: np.ndarray, u: np.ndarray) -> Values:
         """The model's input."""
 
     @abstractmethod
-    def advance(self, x: Any, u: Any, y: Any) -> tuple[Any, ...]:
+    def advance(self, x: np.ndarray, u: np.ndarray, y: np.ndarray) -> Values:
         """The next state."""
 
-    def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
+    def cost(self, x: np.ndarray, u: np.ndarray, y: np.ndarray, after: np.ndarray) -> Value:
         """A cost of any form for the step to `after`, such as minus a reward."""
         return 0.0
 
-    def terminal_cost(self, x: Any) -> Any:
+    def terminal_cost(self, x: np.ndarray) -> Value:
         """A cost of any form for the plan's last state."""
         return 0.0
 
-    def residuals(self, x: Any, u: Any, t: int) -> tuple[Any, ...]:
+    def residuals(self, x: np.ndarray, u: np.ndarray, t: int) -> Values:
         """Each costs half its square. At t = horizon, u is zero."""
         return ()
 
-    def constraints(self, x: Any, t: int) -> tuple[Any, ...]:
+    def constraints(self, x: np.ndarray, t: int) -> Values:
         """Each should be at most 0. Planners without hard constraints charge half the excess squared."""
         return ()
 
-    def control_constraints(self, x: Any, u: Any, t: int) -> tuple[Any, ...]:
+    def control_constraints(self, x: np.ndarray, u: np.ndarray, t: int) -> Values:
         """Constraints that involve the control. They hold at every stage that has one."""
         return ()
 
-    def bonus(self, Z: np.ndarray) -> Any:
+    def bonus(self, Z: np.ndarray) -> Value:
         """What sampling planners take off each candidate's cost, (n,), for its model inputs (nz, T, n)."""
         return 0.0
 
     def guess(self, start: np.ndarray, X: np.ndarray, U: np.ndarray, gains: np.ndarray) -> None:
-        """Fill in, from zeros, a safe plan that needs no model. It starts cold solves and replaces bad ones."""
+        """Fill in, from zeros, a safe plan that needs no model: for cold solves, and for failed ones."""
         for t in range(len(X)):
             put(X[t], 0, start)
 

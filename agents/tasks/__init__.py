@@ -22,16 +22,16 @@ __all__ = [
 
 
 def make_task(
-    env: gym.Env, task: AnyTask | str | None, reward: Function | None, terminated: Function | None
-) -> AnyTask:
+    env: gym.Env, task: Task | CompiledTask | str | None, reward: Function | None, terminated: Function | None
+) -> Task | CompiledTask:
     """The task that an agent's keywords ask for."""
     given = reward is not None or terminated is not None
     if task is None:
         task = "racing" if is_racing(env) and not given else "generic"
     if task == "generic":
         return GenericTask(env, reward, terminated)
-    if task != "racing" and not isinstance(task, AnyTask):
+    if task != "racing" and not isinstance(task, Task | CompiledTask):
         raise ValueError(f"task must be 'racing', 'generic' or an instance of Task, not {task!r}")
     if given:
         raise ValueError("reward and terminated are for the generic task; this one has a cost of its own")
-    return task if isinstance(task, AnyTask) else RacingTask(env)
+    return task if isinstance(task, Task | CompiledTask) else RacingTask(env)

@@ -7,8 +7,6 @@ import numpy as np
 
 from srfgp.support.layers import changed_meaning, layers
 
-CHECKED_STEPS = 3
-
 
 def real_actions(env: gym.Env) -> Any:
     """`ClipAction` declares no bounds, but those of what it wraps still hold."""
@@ -21,7 +19,7 @@ def real_actions(env: gym.Env) -> Any:
 def refuse_drifting_scales(env: gym.Env, learns_reward: bool) -> None:
     drifting = (gym.wrappers.NormalizeObservation, *[gym.wrappers.NormalizeReward] * learns_reward)
     for layer in layers(env):
-        if isinstance(layer, drifting) and layer.update_running_mean:
+        if isinstance(layer, drifting) and layer.get_wrapper_attr("update_running_mean"):
             raise ValueError(
                 f"{type(layer).__name__} keeps changing its scale, so what a model has learned stops being "
                 "true: remove it, since this agent scales its data by itself"
@@ -38,22 +36,20 @@ def refuse_changed_meanings(env: gym.Env) -> None:
 
 
 class StepCheck:
-    """Holds the first transitions of an env with a datasheet to its time step, which a frame skip breaks."""
+    """Holds an env's first transitions to its datasheet's time step, which a frame skip breaks."""
 
     def __init__(self, env: gym.Env) -> None:
-        self.env, self.checked, self.last, self.time = env, 0, np.empty(0), 0.0
+        self.env, self.last, self.time = env, np.empty(0), 0.0
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> bool:
-        """Raise a ValueError, or say whether enough have been seen."""
+        """Raise a ValueError, or say whether the check is over."""
         if not self.env.has_wrapper_attr("time"):
             return True
         time, dt = self.env.get_wrapper_attr("time"), self.env.get_wrapper_attr("datasheet").dt
-        if np.array_equal(before, self.last):
-            if time - self.time > 1.5 * dt:
-                raise ValueError(
-                    f"each step of this env covers {time - self.time:.3g} s, and its datasheet says "
-                    f"{dt:g} s: remove the frame skip, and make the env with a longer dt instead"
-                )
-            self.checked += 1
+        if (joined := np.array_equal(before, self.last)) and time - self.time > 1.5 * dt:
+            raise ValueError(
+                f"each step of this env covers {time - self.time:.3g} s, and its datasheet says {dt:g} s: "
+                "remove the frame skip, and make the env with a longer dt instead"
+            )
         self.last, self.time = after, time
-        return self.checked >= CHECKED_STEPS
+        return joined

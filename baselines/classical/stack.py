@@ -9,7 +9,7 @@ import numpy as np
 from srfgp.agents.planners import ILQR, Plan, Planner, Problem
 from srfgp.agents.planners.base import shift
 from srfgp.agents.planners.stages import Course
-from srfgp.agents.tasks.racing import corridor, observer
+from srfgp.agents.tasks.racing import RacingTask, corridor, observer
 from srfgp.agents.tasks.racing.chassis import (
     HEADING,
     OFFSET,
@@ -46,8 +46,8 @@ class Stack(Planner):
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         age, memory = (previous.age, dict(previous.memory)) if previous else (0, {})
-        if self.corridor:
-            memory["sides"] = _decide(problem, memory.get("sides", {}) if age % DECIDE_EVERY else {})
+        if self.corridor and isinstance(task := problem.task, RacingTask) and task.datasheet.obstacle_slots:
+            memory["sides"] = _decide(problem, task.observer, memory["sides"] if age % DECIDE_EVERY else None)
         memory["reference"] = plan = self._optimise(problem, memory.get("reference"), age)
         if self.mpc:
             tracker = memory["tracker"] = memory.get("tracker") or Tracker(problem)
@@ -76,7 +76,7 @@ class Stack(Planner):
             problem.start = car
 
     def _actuate(self, problem: Problem, plan: Plan, loops: tuple[PID, PID]) -> tuple[np.ndarray, Any]:
-        x, goal, dt = problem.start, plan.X[0], problem.task.chassis.dt
+        x, goal, dt = problem.start, plan.X[0], problem.equations.chassis.dt
         pursuit = 0.0
         if not self.mpc:  # something must steer back to the path: the curvature that meets it a little ahead
             ahead = LOOK_AHEAD[0] + LOOK_AHEAD[1] * x[VX]
@@ -90,17 +90,18 @@ class Stack(Planner):
         return np.clip(control, *problem.bounds), (speed_loop, yaw_loop)
 
 
-def _decide(problem: Problem, sides: dict[float, float]) -> dict[float, float]:
+def _decide(
+    problem: Problem, racing: observer.Observer, sides: dict[float, float] | None
+) -> dict[float, float]:
     """The decision layer. It knows each parked car by its offset, and decides anew when it sees a new one."""
-    racing = problem.task.observer
     count, lattice = observer.find_parked(racing, problem.observation), racing.lattice
     names = lattice.parked[:count, 1].tolist()
-    if not set(names) <= set(sides):
-        corridor.choose_sides(problem.equations.road, count, racing.layout.reach, problem.start, lattice)
+    if sides is None or not set(names) <= set(sides):
+        least = max(count, 1)  # even with none in sight, so that it is compiled before the car moves
+        corridor.choose_sides(problem.equations.road, least, racing.layout.reach, problem.start, lattice)
         sides = dict(zip(names, lattice.sides[:count].tolist(), strict=True))
-    if names:
-        lattice.sides[:count] = [sides[name] for name in names]
-        observer.narrow(racing, count)
+    lattice.sides[:count] = [sides[name] for name in names]
+    observer.narrow(racing, count)
     return sides
 
 

@@ -69,4 +69,5 @@ class Tracker:
         head = Plan(reference.X[: HORIZON + 1], reference.U[:HORIZON], reference.gains[:HORIZON])
         head = ILQR(iterations=2).plan(own, head)
         parts = zip(head.course, reference.course, strict=True)
-        return Plan(*(np.concatenate((new, old[len(new) :])) for new, old in parts))
+        X, U, gains = (np.concatenate((new, old[len(new) :])) for new, old in parts)
+        return Plan(X, U, gains)

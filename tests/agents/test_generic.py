@@ -7,6 +7,7 @@ from srfgp.agents import MPCAgent, PETSAgent, SRFGPAgent
 from srfgp.agents.models import Ensemble, ExactGP
 from srfgp.agents.planners import CEM, ILQR, LBFGS, MPPI, Collocation
 from srfgp.agents.risk import ChanceConstraint, Mean, MonteCarlo, VariancePenalty
+from srfgp.agents.tasks import ViewTask
 from srfgp.agents.tasks.generic.endings import Endings
 from srfgp.baselines.comparison.scoring import score_in_turn
 
@@ -133,3 +134,13 @@ def test_a_given_termination_is_avoided():
 def test_what_cannot_work_is_refused_with_the_reason(env, options, cause):
     with pytest.raises(ValueError, match=cause):
         SRFGPAgent(env, **options).learn(1)
+
+
+def test_the_view_task_learns_through_steering_that_the_env_clips():
+    env = gym.make("srfgp.envs:RandomTrack-v0")
+    task = ViewTask(env)
+    agent, skidding = SRFGPAgent(env, task=task), env.reset(seed=0)[0]
+    skidding[1] = skidding[0]
+    action = agent.predict(skidding)[0]
+    agent.observe(skidding, action, 0.0, skidding)
+    assert action[0] == 1 and agent.num_timesteps == 1

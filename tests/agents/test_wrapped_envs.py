@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Discrete
 
 import srfgp.envs  # noqa: F401
 from srfgp.agents import SRFGPAgent
-from srfgp.agents.models import SRFGP, Columns
+from srfgp.agents.models import SRFGP, Columns, Model
 from srfgp.agents.planners import CEM
 from srfgp.baselines import SafetyFilter
 
@@ -125,3 +125,28 @@ def test_a_loop_of_your_own_behind_the_filter_learns_from_the_applied_action():
         observation, interventions = following, interventions + info["intervened"]
     assert interventions > 10
     np.testing.assert_array_equal(plain.model.mean(np.full(5, 0.1)), told.model.mean(np.full(5, 0.1)))
+
+
+def test_a_users_model_makes_racing_cautious_when_its_errors_do_not_average_out():
+    steps = []
+    trained = SRFGPAgent(gym.make("RandomTrack-v0")).learn(500, steps.append).model
+
+    class Biased(Model):
+        def __init__(self, bias):
+            super().__init__(5, 3)
+            self.bias = bias
+
+        def update(self, X, Y):
+            pass
+
+        def predict(self, X):
+            mean, variance = trained.predict(X)
+            return mean + self.bias, variance
+
+    def caution(bias):
+        agent = SRFGPAgent(gym.make("RandomTrack-v0"), model=Biased(bias))
+        for step in steps[-200:]:
+            agent.observe(step.observation, step.action, step.reward, step.next_observation)
+        return agent.task.state()["run"]["caution"]
+
+    assert caution(0.0) < 0.4 and caution(2.0) > 0.9

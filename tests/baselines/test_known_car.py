@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from srfgp.agents.tasks.racing import corridor, road
+from srfgp.agents.tasks.racing.chassis import OFFSET, VX
 from srfgp.baselines import ClassicalAgent, optimal_lap
 from srfgp.baselines.classical import PID
 from srfgp.envs import Car, Track
@@ -46,9 +47,11 @@ def test_open_loop_play_drifts_off_pid_alone_is_slow_and_mpc_recovers():
 def test_the_lattice_picks_the_side_that_a_driver_would(parked, offset, sides):
     table, reach, parked = np.zeros((200, road.COLUMNS)), np.array([4.5, 1.9]), np.array(parked, float)
     table[:, [road.LEFT, road.RIGHT]] = 5.0
-    chosen = corridor.choose_sides(table, parked, reach, (offset, 20.0, 0.0))
-    assert chosen.tolist() == sides
-    corridor.narrow(table, parked, reach, chosen)
+    lattice, state = corridor.make_lattice(len(table), len(parked)), np.zeros(8)
+    lattice.parked[:], state[[OFFSET, VX]] = parked, (offset, 20.0)
+    corridor.choose_sides(table, len(parked), reach, state, lattice)
+    assert lattice.sides.tolist() == sides
+    corridor.narrow(table, len(parked), reach, lattice)
     beside = table[round(parked[0, 0] / road.SPACING)]
     assert beside[road.LEFT] + beside[road.RIGHT] == pytest.approx(5 - sides[0] * parked[0, 1] - 1.9)
 

@@ -98,7 +98,7 @@ def compiled(**options: Any) -> Callable[[F], F]:
 
 def direct(**options: Any) -> Callable[[F], F]:
     """`compiled` for a function of arrays and numbers alone. It saves the 0.4 µs of choosing a variant."""
-    return functools.partial(Dispatcher, options=options)  # type: ignore[return-value]
+    return functools.partial(Dispatcher, options=options)
 
 
 def hot(function: F) -> F:

@@ -1,8 +1,8 @@
 """Compile a tree of functions as one program.
 
-Numba optimises and emits machine code for every function together with all that it calls, so a helper ten calls
-deep is compiled ten times. Here inner functions are only linked, and the outermost is optimised once, with the
-rest private to it. Its machine code then owes nothing to what the process compiled before.
+Numba optimises and emits machine code for every function together with all that it calls, so a helper ten
+calls deep is compiled ten times. Here inner functions are only linked, and the outermost is optimised once,
+with the rest private to it. Its machine code then owes nothing to what the process compiled before.
 """
 
 from typing import Any
@@ -54,4 +54,4 @@ class Inner(Compiler):
 
 
 class Outer(Inner):
-    library = _OuterLibrary  # type: ignore[assignment]
+    library = _OuterLibrary

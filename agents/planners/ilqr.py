@@ -48,9 +48,10 @@ class ILQR(Planner):
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         found = make_course(problem.horizon, problem.nx, problem.nu)
-        last = (previous.course, previous.cost, previous.memory.get("damping", 0.0)) if previous else None
+        last = previous or Plan(found.X, found.U, found.gains, np.nan)
+        warm = last.course, last.cost, last.memory.get("damping", 0.0)
         parts = problem.equations, problem.snapshot, problem.risk.shaper(problem), problem.work
-        cost, damping, _ = self.kernel.improve(*parts, problem.start, *last or (found, np.nan, 0.0), found)
+        cost, damping, _ = self.kernel.improve(*parts, problem.start, *warm, found)
         if math.isnan(cost):
             raise PlanningError("the model's predictions are not finite")
         return Plan(*found, cost, memory={"damping": damping})

@@ -30,7 +30,7 @@ class Expansion(NamedTuple):
         stages = horizon + 1
         shapes = (stages, nx + RISK + terms, nw), (stages, nw), (stages, nw, nw), (horizon, ny, inputs)
         wide = Nudges.for_curvature(sizes) if curved else None
-        return cls(*map(np.zeros, (*shapes, (horizon, ny))), Nudges.for_slopes(sizes), wide)  # type: ignore[call-arg]
+        return cls(*map(np.zeros, (*shapes, (horizon, ny))), Nudges.for_slopes(sizes), wide)  # type: ignore[call-arg, arg-type]
 
 
 class Work(NamedTuple):

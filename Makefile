@@ -7,7 +7,7 @@ demo: .venv/core
 	$(BIN)/srfgp demo
 
 test: .venv/dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -104,8 +104,9 @@ def test_collocation_of_time_derivatives_matches_lqr_of_the_exact_discretisation
 
 @pytest.mark.parametrize("planner", [CEM(), MPPI()])
 def test_sampling_planners_come_close_to_lqr(planner):
-    plan, _ = solve(planner, most=3.0, repeats=15)
-    assert plan.cost == pytest.approx(lqr(A, B)[1][0, 0] / 2, rel=0.1)
+    plan, agent = solve(planner, most=3.0, repeats=15)
+    cost = agent.problem.cost(agent.problem.rollout(plan), agent.problem.unshaped)
+    assert cost == pytest.approx(lqr(A, B)[1][0, 0] / 2, rel=0.1)
 
 
 @pytest.mark.parametrize(("planner", "wall"), [(ILQR(tolerance=0), False), (Collocation(), True)])

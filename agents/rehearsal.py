@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from srfgp.agents.models.base import Learner
 from srfgp.agents.planners import PlanningError
 
-STEPS = 4
+STEPS = 14  # enough for a task to do what it does only now and then
 _REHEARSED: set[tuple[type, ...]] = set()
 
 
@@ -21,7 +22,10 @@ def rehearse(agent: Any, observation: np.ndarray) -> None:
     _REHEARSED.add(kinds)
     foreign = {id(part): part for part in parts if not type(part).__module__.startswith("srfgp.")}
     twin = copy.deepcopy(agent, {id(agent.env): agent.env} | foreign)
-    twin.keep_learning, twin.random_steps, twin._check_step = not foreign, 0, None
+    twin.keep_learning, twin.random_steps, twin._check_step = True, 0, None
+    if id(agent.model) in foreign:
+        stepper, learner, *rest = twin._ready(observation).absorb_parts
+        twin._loop.absorb_parts = stepper, _Watching(learner), *rest
     rng = np.random.default_rng(0)
     for _ in range(STEPS):
         action, following = twin.predict(observation)[0], observation + rng.normal(0, 1e-3, len(observation))
@@ -33,3 +37,13 @@ def rehearse(agent: Any, observation: np.ndarray) -> None:
         twin._loop.row = twin._loop.row._replace(plan=twin.planner.plan(twin.problem, None))
         twin.cost_terms()
         twin._loop.warm_up()
+
+
+class _Watching:
+    """A learner that reports its surprise, and never learns."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
+
+    def learn(self, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
+        return self.learner.learn(z, y, report, False)

@@ -16,7 +16,7 @@ LATE_COMPILING = """
 import gymnasium as gym, numpy as np, srfgp.envs
 from numba.core import event
 from srfgp.agents import MPCAgent
-from srfgp.agents.models import ExactGP
+from srfgp.agents.models import ExactGP, Model
 from srfgp.agents.planners import CEM, ILQR, LBFGS, Collocation
 from srfgp.agents.risk import MonteCarlo
 from srfgp.support.jit import Dispatcher
@@ -37,6 +37,14 @@ check("CartPole-v1", 50, planner=CEM(horizon=3), risk=MonteCarlo(2), model=Exact
 for planner in ILQR, Collocation, LBFGS:
     check("Pendulum-v1", 14, planner=planner(horizon=3))
 check("RandomTrack-v0", 700)
+
+class Users(Model):
+    updates = 0
+    def update(self, X, Y): Users.updates += 1
+    def predict(self, X): return np.zeros((len(X), 3)), np.ones((len(X), 3))
+
+check("RandomTrack-v0", 30, model=Users, planner=ILQR(horizon=5))
+assert 20 < Users.updates <= 30  # and none from the rehearsal
 """
 
 

@@ -15,7 +15,7 @@ from srfgp.support.jit import INLINED, formula
 from srfgp.support.simd import Vector, larger, nearest_integer, square_root
 
 TURN = 2 * np.pi
-# Taylor coefficients in x², highest first. Their counts are even.
+# Taylor coefficients in x², highest first.
 COSINE = np.array([(-1) ** n / math.factorial(2 * n) for n in reversed(range(14))])  # within half a turn
 SINE = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(14))])
 SINH, COSH = np.abs(SINE[-8:]), np.abs(COSINE[-8:])  # within SATURATED / 64
@@ -23,11 +23,23 @@ ARCTANGENT = np.array([(-1) ** n / (2 * n + 1) for n in reversed(range(20))])  #
 SATURATED = 20.0  # past this, tanh rounds to 1
 
 
+def _shortened(series: np.ndarray, terms: int) -> np.ndarray:
+    """A series in radians as one in turns, with only as many terms as float32 needs."""
+    in_turns = np.polynomial.Chebyshev.interpolate(
+        lambda square: np.polyval(series, TURN**2 * square), terms - 1, (0, 0.25)
+    )
+    return np.ascontiguousarray(in_turns.convert(kind=np.polynomial.Polynomial).coef[::-1])
+
+
+SHORT_COSINE, SHORT_SINE = _shortened(COSINE, 7), _shortened(TURN * SINE, 6)
+
+
 @formula
 def _series(coefficients: np.ndarray, square: Any) -> Any:
     """Horner's rule on pairs of terms, which halves the wait for each result."""
-    value, fourth = coefficients[0] * square + coefficients[1], square * square
-    for term in range(2, len(coefficients), 2):
+    first, fourth = 2 - len(coefficients) % 2, square * square
+    value = (coefficients[0] * square if first == 2 else 0.0 * square) + coefficients[first - 1]
+    for term in range(first, len(coefficients), 2):
         value = value * fourth + (coefficients[term] * square + coefficients[term + 1])
     return value
 
@@ -37,6 +49,13 @@ def cos_sin(angle: Any) -> tuple[Any, Any]:
     turns = angle * (1 / TURN)
     angle = (turns - nearest_integer(turns)) * TURN
     return _series(COSINE, angle * angle), _series(SINE, angle * angle) * angle
+
+
+@formula
+def short_cos_sin(turns: Any) -> tuple[Any, Any]:
+    """For float32, of an angle in turns."""
+    turns = turns - nearest_integer(turns)
+    return _series(SHORT_COSINE, turns * turns), _series(SHORT_SINE, turns * turns) * turns
 
 
 def _arctan(x: Any) -> Any:

@@ -30,6 +30,7 @@ from srfgp.agents.models.gp.posterior import (
     compare,
 )
 from srfgp.agents.models.gp.tiles import add_outer, blend_with_diagonal, dot, multiply
+from srfgp.support.arrays import copy, fill
 from srfgp.support.jit import hot
 from srfgp.support.simd import aligned_zeros
 
@@ -107,10 +108,13 @@ def make_watch(input_dim: int, output_dim: int, features: int, buffer: int) -> W
     )
 
 
+@hot
 def restart(watch: Watch, noise_floor: np.ndarray) -> None:
     """Drop the evidence, which was about a posterior that has been replaced."""
-    watch.evidence[:] = watch.residual[:] = watch.counters[NOISE_AGE : BACKLOG + 1] = 0
-    watch.evidence[NOISE_FLOOR] = noise_floor
+    fill(watch.evidence, 0.0)
+    fill(watch.residual, 0.0)
+    fill(watch.counters[NOISE_AGE : BACKLOG + 1], 0.0)
+    copy(watch.evidence[NOISE_FLOOR], noise_floor)
 
 
 @hot
@@ -216,7 +220,7 @@ def _widen_after_change(basis: Basis, posterior: Posterior, watch: Watch, tuning
             if posterior.group[o] == group:
                 _widen_along(basis, posterior, o, posterior.weights[o], tuning.change_gain**2 * size)
                 for i in range(len(basis.centre)):
-                    write_slope_weights(basis.frequencies, posterior.weights[o], i, direction)
+                    write_slope_weights(basis, posterior.weights[o], i, direction)
                     _widen_along(basis, posterior, o, direction, tuning.change_shift**2 * size)
                 evidence[GAIN_SCORE, o] = 0.0
         blend_with_diagonal(posterior.covariances[group], basis.prior, tuning.change_rest**2 * size)

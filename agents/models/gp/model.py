@@ -7,28 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srfgp.agents.models.base import DEVIATION, ERROR, Updates, in_blocks, one_thread
-from srfgp.agents.models.fitting.evidence import fourier_evidence
+from srfgp.agents.models.base import DEVIATION, ERROR, in_blocks, one_thread
 from srfgp.agents.models.fitting.hyperparameters import Hyperparameters, check_given
-from srfgp.agents.models.fitting.reservoir import Reservoir
-from srfgp.agents.models.fitting.tuner import GROWTH, Tuner
 from srfgp.agents.models.gp import adaptation, tiles
-from srfgp.agents.models.gp.adaptation import CHANGES, LAST_WIDENED, SEEN, TUNING
-from srfgp.agents.models.gp.features import feature_rows, make_basis, write_slope_weights
+from srfgp.agents.models.gp.adaptation import CHANGES, TUNING
+from srfgp.agents.models.gp.features import feature_rows, jacobian, make_basis
 from srfgp.agents.models.gp.learner import FourierLearner, learn_rows
-from srfgp.agents.models.gp.posterior import NOISE, OFFSET, learn_block, make_prior, write_predictions
+from srfgp.agents.models.gp.posterior import NOISE, OFFSET, SIGNAL, learn_block, make_prior, write_predictions
 from srfgp.agents.models.gp.snapshot import FourierSnapshot, make_snapshot
+from srfgp.agents.models.learning import assembly
+from srfgp.agents.models.learning import learner as learning
 from srfgp.agents.models.records import RecordedModel, copy_into
-from srfgp.agents.models.snapshots import Draws, mean_of
+from srfgp.agents.models.snapshots import Draws
+from srfgp.support.binding import Bound
 from srfgp.support.checks import whole_number
 
 MAX_FEATURES = 8192  # a covariance then takes 270 MB
-RESERVOIR = 2048  # samples kept for refits
-FIT_ROWS = 512  # of those, how many the likelihood is computed on
-STRETCH = 16  # samples between looks at whether a refit is due, once that is rare
-SETTLING = 100  # samples after adapting during which the mean's movement is put down to the change
-REMOTE = 1e3  # learned length scales from the centre
-FAULT = 8.0  # deviations: a sample this far out, in a region that is well known, is not stored
+BATCH = 16  # rows, beyond which `update` takes them together
 
 
 class SRFGP(RecordedModel):
@@ -39,12 +34,13 @@ class SRFGP(RecordedModel):
 
     Args:
         n_features: More follow finer detail; an update's time grows with their square. Rounded up to even.
-        length_scale: One per input, or one for all, in the inputs' units. None learns it.
+        length_scale: One per input, or one for all, in the inputs' units. None learns the features.
         signal_std: The prior deviation of each output, or one for all. None learns it.
         noise_std: The noise on each output, or one for all. None learns it. With `adapt` it is a floor.
         seed: Of the random frequencies.
         update_scale: α, in (0, 1]. 1 is exact Bayes.
         linear: Add the inputs and a constant as features. With `n_features=0` that is linear regression.
+            By default they are added when the length scales are learned.
         adapt: Track the noise, follow drift and sudden change, and discount wild samples.
         buffer: How many recent samples can be relearned after a sudden change.
         least_noise: Learn hyperparameters as if each output had this share of its deviation as noise, at
@@ -64,7 +60,7 @@ class SRFGP(RecordedModel):
         seed: int = 0,
         *,
         update_scale: float = 1.0,
-        linear: bool = False,
+        linear: bool | None = None,
         adapt: bool = False,
         buffer: int = 100,
         least_noise: float = 0.0,
@@ -76,36 +72,39 @@ class SRFGP(RecordedModel):
         if not 0 <= least_noise < 1:
             raise ValueError(f"least_noise must be at least 0 and below 1, not {least_noise!r}")
         self.least_noise = float(least_noise)
+        linear = length_scale is None if linear is None else linear
         self.n_features = whole_number("n_features", n_features, 0 if linear else 1, MAX_FEATURES)
         self.seed, self.buffer = whole_number("seed", seed, 0), whole_number("buffer", buffer, 1, 100_000)
         self.update_scale, self.linear, self.adapt = float(update_scale), bool(linear), bool(adapt)
         self.given = check_given(input_dim, output_dim, length_scale, signal_std, noise_std)
         self.groups = None if groups is None else _check_groups(groups, self.input_dim, self.n_features)
-        self.basis = make_basis(self.input_dim, self.n_features, self.linear, self.seed, self.groups)
-        self.watch = adaptation.make_watch(input_dim, output_dim, len(self.basis.prior), self.buffer)
-        self._tuner = None
-        if not self.given.complete:
-            reservoir = Reservoir(input_dim, output_dim, RESERVOIR)
-            evidence = functools.partial(fourier_evidence, self.basis)
-            self._tuner = Tuner(self.given, reservoir, evidence, FIT_ROWS, self.adapt, self.least_noise)
-        self._adopt(self.given.initial(input_dim, output_dim))
+        units = assembly.units(self.n_features) if length_scale is None and groups is None else 0
+        self.basis = make_basis(self.input_dim, self.n_features, self.linear, self.seed, self.groups, units)
+        first = self.given.initial(input_dim, output_dim)
+        self.basis.inverse_length[:] = 1 / first.length_scale
+        outputs = np.array([first.offset, first.signal_std, first.noise_std**2])
+        self.learner: Any
+        if self.given.complete:
+            self.posterior = make_prior(self.basis, outputs, first.groups)
+            self.watch = adaptation.make_watch(input_dim, output_dim, len(self.basis.prior), self.buffer)
+            self.watch.evidence[adaptation.NOISE_FLOOR] = outputs[NOISE]
+            snapshot = make_snapshot(self.basis, self.posterior)
+            self.learner = FourierLearner(snapshot, self.watch, TUNING, self.update_scale, self.adapt)
+        else:
+            self.learner = assembly.make_learner(self, outputs, first.groups)
+            self.posterior, self.watch = self.learner.belief.posterior, self.learner.belief.watch
+        self.snapshot: FourierSnapshot = self.learner.snapshot
 
-    def _adopt(self, hyperparameters: Hyperparameters) -> None:
-        """Go back to the prior, with these hyperparameters."""
-        self.hyperparameters = centre, length_scale, offset, signal_std, noise_std = hyperparameters
-        self.basis.centre[:], self.basis.inverse_length[:] = centre, 1 / length_scale
-        outputs = np.array([offset, signal_std, noise_std**2])
-        self.posterior = make_prior(self.basis, outputs, hyperparameters.groups)
-        adaptation.restart(self.watch, outputs[NOISE])
-        self._share()
-        # The mean when the stored targets were last brought up to date, and how many had arrived by then.
-        self._anchor, self._anchored = self.posterior.weights.copy(), 0
-
-    def _share(self) -> None:
-        """Give agents their views of the posterior as it now is."""
-        self.snapshot: FourierSnapshot = make_snapshot(self.basis, self.posterior)
-        self._learner = FourierLearner(self.snapshot, self.watch, TUNING, self.update_scale, self.adapt)
-        self.learner = self._learner if self._tuner is None else _TunedUpdates(self)
+    @property
+    def hyperparameters(self) -> Hyperparameters:
+        """Those in use. For trained features, a length scale is the one with the same mean frequency."""
+        basis, outputs = self.basis, self.posterior.outputs
+        length, noise = 1 / basis.inverse_length, np.sqrt(self.watch.evidence[adaptation.NOISE_FLOOR])
+        if width := basis.width[0]:
+            direct, through = np.split(basis.frequencies[:, : -(-self.n_features // 2)], [self.input_dim])
+            length /= np.sqrt(np.mean(direct**2 + (basis.layer[1:, :width] @ through) ** 2 / 4, axis=1))
+        length = length if self.given.length_scale is None else self.given.length_scale
+        return Hyperparameters(basis.centre.copy(), length, outputs[OFFSET].copy(), self.output_scale, noise)
 
     @property
     def changes(self) -> int:
@@ -114,104 +113,45 @@ class SRFGP(RecordedModel):
 
     def freeze_hyperparameters(self) -> None:
         """Stop refits for good. Updates and adaptation go on."""
-        self._tuner = None
-        self._share()
+        if not self.given.complete:
+            self.learner.refit.now.frozen = True
 
     def update(self, X: ArrayLike, Y: ArrayLike) -> None:
         X, Y = self.check_samples(X, Y)
-        if len(X) > STRETCH and not self.adapt and self.update_scale == 1:
-            self._learn_batch(X[:-1], Y[:-1])
-            X, Y = X[-1:], Y[-1:]
-        self._stream(X, Y)
+        if not self.given.complete:
+            self._stream(X, Y, assembly.refits_after(self.learner, len(X)) if len(X) > BATCH else 0)
+        elif len(X) >= len(self.basis.prior) and not self.adapt and self.update_scale == 1:
+            with one_thread():
+                learn_block(self.basis, self.posterior, X, Y)
+            self.snapshot.refresh()
+        else:
+            self._stream(X, Y)
 
     def stream(self, X: ArrayLike, Y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Predict each row and then learn it. Return the errors and predicted deviations, each (n, out)."""
         reports = self._stream(*self.check_samples(X, Y))
         return reports[:, ERROR], reports[:, DEVIATION]
 
-    def _stream(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    def _stream(self, X: np.ndarray, Y: np.ndarray, refits: int = 0) -> np.ndarray:
         reports = np.empty((len(X), 2, self.output_dim))
-        if self._tuner is None:
-            self._learn(X, Y, reports)
-        else:
-            self._learn_and_tune(self._tuner, X, Y, reports)
+        if self.given.complete:
+            learn_rows(self.learner, X, Y, reports)
+            return reports
+        inputs, outputs, written = self._bound.parts[1:]
+        for first in range(0, len(X), len(inputs)):
+            rows, count = slice(first, first + len(inputs)), min(len(inputs), len(X) - first)
+            inputs[:count], outputs[:count] = X[rows], Y[rows]
+            self._bound.call(count)
+            reports[rows] = written[:count]
+        for _ in range(refits):
+            self._bound.call(0)
         return reports
 
-    def _learn(self, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
-        learn_rows(self._learner, X, Y, reports)
-
-    def _learn_and_tune(self, tuner: Tuner, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
-        """Go in stretches that end where the tuner has work, so that the result is that of single updates."""
-        first = 0
-        while first < len(X):
-            seen = tuner.reservoir.seen
-            room = 1 if tuner.search or seen < STRETCH**2 else STRETCH - seen % STRETCH
-            rows = slice(first, first + room)
-            first += room
-            self._learn_if_near(X[rows], Y[rows], reports[rows])
-            if not np.isfinite(self.posterior.weights.sum()):  # samples far beyond the scales fitted so far
-                self._replay(self.hyperparameters, tuner.reservoir, tuner.trusted())
-            kept: slice | np.ndarray = slice(None)
-            if self.adapt:
-                error = reports[rows, ERROR]
-                deviation = np.maximum(reports[rows, DEVIATION], self.hyperparameters.noise_std)
-                known = deviation < 2 * self.hyperparameters.noise_std
-                kept = ~(known & (np.abs(error) > FAULT * deviation)).any(axis=1) | (seen < STRETCH**2)
-            tuner.offer(X[rows][kept], Y[rows][kept])
-            if tuner.reservoir.seen == seen + room:
-                self._note_shifts(tuner.reservoir)
-                if fitted := tuner.advance(self.hyperparameters):
-                    self._replay(fitted, tuner.reservoir, tuner.trusted())
-
-    def _learn_if_near(self, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
-        """A jump in a near-constant input would overflow its linear feature, so it waits for a refit."""
-        if not self.linear or self.given.length_scale is not None:
-            self._learn(X, Y, reports)
-            return
-        distances = np.abs((X - self.basis.centre) * self.basis.inverse_length)
-        if distances.max() < REMOTE:
-            self._learn(X, Y, reports)
-            return
-        reports[:, ERROR], reports[:, DEVIATION] = Y - self.hyperparameters.offset, self.output_scale
-        for row in np.flatnonzero(distances.max(axis=1) < REMOTE):
-            self._learn(X[row : row + 1], Y[row : row + 1], reports[row : row + 1])
-
-    def _note_shifts(self, reservoir: Reservoir) -> None:
-        """While the model adapts, note how its mean moves at the stored samples, lest a refit undo that."""
-        counters, weights = self.watch.counters, self.posterior.weights
-        if counters[LAST_WIDENED] and counters[SEEN] - counters[LAST_WIDENED] < SETTLING:
-            movement = self.snapshot.function._with(weights - self._anchor)
-            older = reservoir.arrivals < self._anchored
-            moved = mean_of(movement, reservoir.X, self.output_dim) - movement.offset
-            reservoir.shifts[:] += np.where(older[:, None] & np.isfinite(moved), moved, 0.0)
-        self._anchor[:], self._anchored = weights, reservoir.seen
-
-    def _replay(self, fitted: Hyperparameters, reservoir: Reservoir, chosen: np.ndarray) -> None:
-        self._adopt(fitted)
-        self._learn_exactly(reservoir.X[chosen], reservoir.Y[chosen])
-        self._anchor[:], self._anchored = self.posterior.weights, reservoir.seen
-
-    def _learn_batch(self, X: np.ndarray, Y: np.ndarray) -> None:
-        """A batch that is much of the data so far sets the hyperparameters before it is learned."""
-        tuner = self._tuner
-        if tuner is not None:
-            seen = tuner.reservoir.seen
-            if len(X) < GROWTH * seen:
-                self._stream(X, Y)
-                return
-            tuner.offer_batch(X, Y)
-            if fitted := tuner.refit(self.hyperparameters):
-                self._replay(fitted, tuner.reservoir, tuner.reservoir.arrivals < seen)
-        self._learn_exactly(X, Y)
-
-    def _learn_exactly(self, X: np.ndarray, Y: np.ndarray) -> None:
-        if len(X) < len(self.basis.prior):
-            exact = self._learner._replace(update_scale=1.0, adapts=False)
-            learn_rows(exact, X, Y, np.empty((len(X), 2, self.output_dim)))
-            return
-        with one_thread():
-            learn_block(self.basis, self.posterior, X, Y)
-        self.snapshot.refresh()
+    @functools.cached_property
+    def _bound(self) -> Bound:
+        """Describing the learner's many arrays anew would take longer than an update."""
+        shapes = (self.input_dim,), (self.output_dim,), (2, self.output_dim)
+        return Bound(learning.learn_rows, self.learner, *(np.zeros((BATCH, *shape)) for shape in shapes))
 
     def predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         X = self.check_inputs(X)
@@ -220,17 +160,12 @@ class SRFGP(RecordedModel):
         return mean, variance
 
     def mean(self, X: ArrayLike) -> np.ndarray:
-        return self._apply(self.posterior.weights, X) + self.posterior.outputs[OFFSET]
+        means = in_blocks(lambda rows: feature_rows(self.basis, rows) @ self.posterior.weights.T, self.check_inputs(X))
+        return means + self.posterior.outputs[OFFSET]
 
     def linearize(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        slopes = np.empty((self.output_dim, self.input_dim, len(self.basis.prior)))
-        for o, i in np.ndindex(slopes.shape[:2]):
-            write_slope_weights(self.basis.frequencies, self.posterior.weights[o], i, slopes[o, i])
-        jacobian = self._apply(slopes.reshape(-1, slopes.shape[2]), X).reshape(-1, *slopes.shape[:2])
-        return self.mean(X), jacobian * self.basis.inverse_length
-
-    def _apply(self, weights: np.ndarray, X: ArrayLike) -> np.ndarray:
-        return in_blocks(lambda rows: feature_rows(self.basis, rows) @ weights.T, self.check_inputs(X))
+        X = self.check_inputs(X)
+        return self.mean(X), in_blocks(lambda rows: jacobian(self.basis, self.posterior.weights, rows), X)
 
     @property
     def noise_variance(self) -> np.ndarray:
@@ -238,14 +173,14 @@ class SRFGP(RecordedModel):
 
     @property
     def output_scale(self) -> np.ndarray:
-        return self.hyperparameters.signal_std.copy()
+        return self.posterior.outputs[SIGNAL].copy()
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
         posterior = self.posterior
         spread = rng.standard_normal((whole_number("count", count), *posterior.weights.shape))
         with one_thread():
-            for group, covariance in enumerate(posterior.covariances):
-                root, members = tiles.square_root(covariance), posterior.group == group
+            for group in np.flatnonzero(posterior.shares):
+                root, members = tiles.square_root(posterior.covariances[group]), posterior.group == group
                 spread[:, members] = np.tensordot(spread[:, members, : root.shape[1]], root, (2, 1))
         weights = posterior.weights + spread * self.output_scale[:, None]
         return Draws([self.snapshot.function._with(draw) for draw in weights], self.output_dim)
@@ -292,10 +227,3 @@ def _check_groups(groups: Sequence[Sequence[int]], inputs: int, n_features: int)
     return lists
 
 
-class _TunedUpdates(Updates):
-    def learn(self, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
-        if not learning:
-            return super().learn(z, y, report, learning)
-        changes = self.model.changes
-        report[:] = self.model._stream(np.array([z]), np.array([y]))[0]
-        return self.model.changes > changes

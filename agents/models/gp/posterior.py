@@ -7,6 +7,7 @@ import numpy as np
 from srfgp.agents.models.base import BLOCK, DEVIATION, ERROR
 from srfgp.agents.models.gp import tiles
 from srfgp.agents.models.gp.features import Basis, feature_rows, write_features
+from srfgp.agents.models.gp.region import Region, distance, make_region, novelty
 from srfgp.agents.models.gp.tiles import AREA, add_outer, add_scaled, dot, multiply
 from srfgp.support.jit import formula, hot
 from srfgp.support.simd import aligned_zeros
@@ -22,29 +23,39 @@ class Posterior(NamedTuple):
     weights: np.ndarray  # (out, features), in the outputs' units
     covariances: np.ndarray  # (groups, tiles, TILE, TILE), for a signal of deviation 1
     group: np.ndarray  # (out,), which covariance each output uses
+    shares: np.ndarray  # (groups,) of the outputs. A covariance with none is idle.
     outputs: np.ndarray  # (3, out)
+    region: Region
     work: np.ndarray  # (GAIN + groups, features) scratch
-    partial: np.ndarray  # (AREA + groups,) scratch: for products, then each group's variance
+    partial: np.ndarray  # (AREA + groups + 1,) scratch: for products, each group's variance, and the distance
 
 
-def make_prior(basis: Basis, outputs: np.ndarray, group: np.ndarray) -> Posterior:
-    size, groups = len(basis.prior), group.max() + 1
+def make_prior(basis: Basis, outputs: np.ndarray, group: np.ndarray, groups: int = 0, boxes: int = 0) -> Posterior:
+    """With room for at least `groups` covariances."""
+    size, shares = len(basis.prior), np.bincount(group, minlength=groups) / len(group)
     covariance = tiles.pack(np.diag(basis.prior))
-    covariances = aligned_zeros((groups, *covariance.shape))
-    covariances[:] = covariance
-    work, partial = aligned_zeros((GAIN + groups, size)), aligned_zeros((AREA + groups,))
-    return Posterior(aligned_zeros((len(group), size)), covariances, group, outputs, work, partial)
+    covariances = aligned_zeros((len(shares), *covariance.shape))
+    covariances[shares > 0] = covariance
+    work, partial = aligned_zeros((GAIN + len(shares), size)), aligned_zeros((AREA + len(shares) + 1,))
+    weights, region = aligned_zeros((len(group), size)), make_region(len(basis.centre), len(group), boxes)
+    return Posterior(weights, covariances, group, shares, outputs, region, work, partial)
+
+
+@hot
+def project(posterior: Posterior) -> None:
+    """Leave each group's Pφ and φᵀPφ in the scratch, for the features φ that are there."""
+    for group in range(len(posterior.covariances)):
+        if posterior.shares[group]:
+            features, gain = posterior.work[FEATURES], posterior.work[GAIN + group]
+            variance = multiply(posterior.covariances[group], features, gain, posterior.partial)
+            posterior.partial[AREA + group] = max(variance, MIN_VARIANCE)
 
 
 @hot
 def look(basis: Basis, posterior: Posterior, x: np.ndarray) -> None:
-    """Leave the features φ at `x` in the scratch, with each group's Pφ and φᵀPφ."""
-    features = posterior.work[FEATURES]
-    write_features(basis, x, features)
-    for group in range(len(posterior.covariances)):
-        gain = posterior.work[GAIN + group]
-        variance = multiply(posterior.covariances[group], features, gain, posterior.partial)
-        posterior.partial[AREA + group] = max(variance, MIN_VARIANCE)
+    write_features(basis, x, posterior.work[FEATURES])
+    project(posterior)
+    posterior.partial[-1] = distance(posterior.region, x)
 
 
 @formula
@@ -56,7 +67,8 @@ def mean_seen(posterior: Posterior, o: int) -> float:
 @formula
 def variance_seen(posterior: Posterior, o: int) -> float:
     """The epistemic variance of output `o` at the point last looked at."""
-    return posterior.partial[AREA + posterior.group[o]] * posterior.outputs[SIGNAL, o] ** 2
+    novel = novelty(posterior.partial[-1])[0] * posterior.region.variance[o]
+    return posterior.partial[AREA + posterior.group[o]] * posterior.outputs[SIGNAL, o] ** 2 + novel
 
 
 @hot
@@ -68,18 +80,26 @@ def compare(basis: Basis, posterior: Posterior, x: np.ndarray, y: np.ndarray, re
         report[DEVIATION, o] = np.sqrt(variance_seen(posterior, o) + posterior.outputs[NOISE, o])
 
 
+@formula
+def trust(error: float, deviation: float, limit: float) -> float:
+    """The robust likelihood, as a sample's weight. Beyond `limit` deviations it falls as the error squared."""
+    return 1 / max(abs(error) / deviation / limit, 1.0) ** 2
+
+
 @hot
 def absorb(posterior: Posterior, report: np.ndarray, update_scale: float, limit: float) -> None:
-    """Learn the sample last compared. Beyond `limit` deviations, its weight falls as its error squared."""
+    """Learn the sample last compared."""
     for group in range(len(posterior.covariances)):
-        log_ratio, members, excess = 0.0, 0, 1.0
+        if not posterior.shares[group]:
+            continue
+        log_ratio, members, weight = 0.0, 0, 1.0
         for o in range(len(posterior.group)):
             if posterior.group[o] == group:
                 ratio = posterior.outputs[NOISE, o] / posterior.outputs[SIGNAL, o] ** 2
                 log_ratio, members = log_ratio + np.log(max(ratio, MIN_RATIO)), members + 1
-                excess = max(excess, abs(report[ERROR, o]) / report[DEVIATION, o] / limit)
+                weight = min(weight, trust(report[ERROR, o], report[DEVIATION, o], limit))
         gain = posterior.work[GAIN + group]
-        step = update_scale / (posterior.partial[AREA + group] + np.exp(log_ratio / members)) / excess**2
+        step = update_scale / (posterior.partial[AREA + group] + np.exp(log_ratio / members)) * weight
         for o in range(len(posterior.group)):
             if posterior.group[o] == group:
                 add_scaled(posterior.weights[o], gain, step * report[ERROR, o])

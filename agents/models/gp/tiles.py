@@ -75,6 +75,29 @@ def add_outer(tiles: np.ndarray, vector: np.ndarray, factor: float) -> None:
 
 
 @hot
+def add_squares(tiles: np.ndarray, rows: np.ndarray) -> None:
+    """matrix += rowsᵀ rows."""
+    size, at = rows.shape[1], 0
+    for row in range(0, size, TILE):
+        for column in range(0, row + 1, TILE):
+            for r in range(row, row + TILE, 2):
+                upper, lower = load(tiles, at, TILE), load(tiles, at + TILE, TILE)
+                for start in range(0, rows.size, size):
+                    part = load(rows, start + column, TILE)
+                    upper = upper + part * element(rows, start + r)
+                    lower = lower + part * element(rows, start + r + 1)
+                store(tiles, at, upper)
+                store(tiles, at + TILE, lower)
+                at += 2 * TILE
+
+
+@formula
+def entry(tiles: np.ndarray, row: int, column: int) -> float:
+    """For column <= row."""
+    return tiles[tile_index(row // TILE, column // TILE), row % TILE, column % TILE]
+
+
+@hot
 def blend_with_diagonal(tiles: np.ndarray, diagonal: np.ndarray, share: float) -> None:
     """matrix = (1 - share) * matrix + share * diag(diagonal)."""
     for at in range(0, tiles.size, TILE):

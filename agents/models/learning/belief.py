@@ -1,0 +1,122 @@
+"""A posterior on features that stand still for now, which adapts only on evidence of a change.
+
+Learned features leave errors that are large in places and come in runs, and plain adaptation would take those
+for change. So the mean is also kept as it was when it last agreed with the stored samples. The evidence is
+that this anchor keeps being wrong at inputs that it knew.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from srfgp.agents.models.base import DEVIATION, ERROR
+from srfgp.agents.models.gp.adaptation import NOISE_FLOOR, Tuning, Watch, adapt, make_watch, restart
+from srfgp.agents.models.gp.features import Basis
+from srfgp.agents.models.gp.posterior import FEATURES, NOISE, OFFSET, Posterior, absorb, compare
+from srfgp.agents.models.gp.region import Region, copy_region, distance, make_region, nearest, stretch
+from srfgp.agents.models.gp.tiles import dot
+from srfgp.support.arrays import copy, fill
+from srfgp.support.jit import hot
+from srfgp.support.simd import aligned_zeros
+
+ANCHORED, LIVE = range(2)  # rows of Belief.doubt
+
+
+class Caution(NamedTuple):
+    """Distances are in the inputs' deviations, and errors in predicted deviations."""
+
+    familiar: float = 0.25  # distance from the anchor's boxes within which an input is known to it
+    remote: float = 100.0  # distance beyond which a sample would swamp the covariance, and so waits for a refit
+    growth: float = 0.25  # share of the way that a box grows toward a sample
+    doubt_rate: float = 0.05  # the evidence averages about 20 samples
+    doubt_threshold: float = 6.0  # mean squared error of the anchor, each within the limit, that means change
+    anchor_life: float = 500.0  # samples between anchors, once there are no refits to set them
+
+
+class Belief(NamedTuple):
+    basis: Basis
+    posterior: Posterior
+    watch: Watch
+    anchor: np.ndarray  # (out, features), weights
+    known: Region  # the boxes when the anchor was set
+    doubt: np.ndarray  # (2, out), mean squared errors at known inputs, of the anchor and of the posterior
+
+
+def make_belief(basis: Basis, posterior: Posterior, buffer: int) -> Belief:
+    inputs, (outputs, features) = len(basis.centre), posterior.weights.shape
+    watch, known = make_watch(inputs, outputs, features, buffer), make_region(inputs, outputs, len(posterior.region.distances))
+    restart(watch, posterior.outputs[NOISE])
+    return Belief(basis, posterior, watch, aligned_zeros((outputs, features)), known, np.ones((2, outputs)))
+
+
+@hot
+def set_anchor(belief: Belief) -> None:
+    copy(belief.anchor, belief.posterior.weights)
+    copy_region(belief.known, belief.posterior.region)
+    fill(belief.doubt, 1.0)
+
+
+class Rules(NamedTuple):
+    caution: Caution
+    calm: Tuning  # without evidence,
+    alert: Tuning  # and with it
+    update_scale: float
+    adapts: bool
+
+
+@hot
+def follow(belief: Belief, rules: Rules, x: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
+    """As `Learner.learn`."""
+    basis, posterior, caution, changed = belief.basis, belief.posterior, rules.caution, False
+    compare(basis, posterior, x, y, report)
+    if not learning or posterior.partial[-1] > caution.remote**2:
+        return False
+    if rules.adapts:
+        tuning = rules.alert if _doubt(belief, rules, x, y, report) > caution.doubt_threshold else rules.calm
+        changed = adapt(basis, posterior, belief.watch, tuning, x, y, rules.update_scale, report)
+    else:
+        absorb(posterior, report, rules.update_scale, np.inf)
+    stretch(posterior.region, x, nearest(posterior.region, x, 1.0), caution.growth)
+    return changed
+
+
+@hot
+def _doubt(belief: Belief, rules: Rules, x: np.ndarray, y: np.ndarray, report: np.ndarray) -> float:
+    """Weigh the sample last compared, and return the worst output's doubt, or 0 if the anchor cannot judge."""
+    posterior, doubt, rate, worst = belief.posterior, belief.doubt, rules.caution.doubt_rate, 0.0
+    if distance(belief.known, x) > rules.caution.familiar**2:
+        return 0.0
+    for o in range(len(y)):
+        usual = report[DEVIATION, o] ** 2 - posterior.outputs[NOISE, o] + belief.watch.evidence[NOISE_FLOOR, o]
+        anchored = y[o] - posterior.outputs[OFFSET, o] - dot(belief.anchor[o], posterior.work[FEATURES])
+        for row, error in ((ANCHORED, anchored), (LIVE, report[ERROR, o])):
+            doubt[row, o] += rate * (min(error * error / usual, rules.calm.limit**2) - doubt[row, o])
+        worst = max(worst, doubt[ANCHORED, o])
+    return worst
+
+
+@hot
+def copy_belief(target: Belief, source: Belief) -> None:
+    """All but the counts of samples and changes, and the latest samples, which `target` has seen too."""
+    to, basis = target.basis, source.basis
+    into, posterior = target.posterior, source.posterior
+    for mine, theirs in ((to.centre, basis.centre), (to.inverse_length, basis.inverse_length), (into.shares, posterior.shares)):
+        copy(mine, theirs)
+    for ours, others in (
+        (to.layer, basis.layer),
+        (to.frequencies, basis.frequencies),
+        (into.weights, posterior.weights),
+        (into.outputs, posterior.outputs),
+        (target.anchor, source.anchor),
+        (target.doubt, source.doubt),
+        (target.watch.evidence, source.watch.evidence),
+        (target.watch.residual, source.watch.residual),
+    ):
+        copy(ours, others)
+    to.width[0] = basis.width[0]
+    copy(into.group, posterior.group)
+    for group in range(len(posterior.shares)):
+        if posterior.shares[group]:
+            copy(into.covariances[group], posterior.covariances[group])
+    copy_region(into.region, posterior.region)
+    copy_region(target.known, source.known)

@@ -1,0 +1,172 @@
+"""The samples that refits learn from, in bounded memory.
+
+Before each refit, `measure` and then `survey` go over every slot. They find the columns' scales and the
+boxes, and list the samples to use in `order`. Repeats of one input are left off that list. Once the store is
+full, a new sample replaces one from where the samples lie thickest.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srfgp.agents.models.gp.region import BOXES, EVERYWHERE, HALF_WIDTH, MIDDLE, Region, make_region, nearest, stretch
+from srfgp.support.arrays import fill, put
+from srfgp.support.jit import formula, hot, record
+
+MAX_ROWS = 32_768
+MAX_NUMBERS = 2**23  # 64 MB, which limits the rows of wide models
+STRAY = 10.0  # deviations from the centre. Inputs further out set no scales, unless they are common.
+COMMON = 0.05  # share of the samples,
+RUN = 16  # or this many in a row
+TOUCHING = 0.02  # deviations, on average over the inputs, within which a sample repeats a box's first,
+REPEATS = 64  # and how many repeats are used
+CONTESTANTS = 16  # stored samples, of which the least isolated gives way to a new one
+SCATTER = 2_654_435_761  # a prime: a survey visits slots in an order that jumps along the trajectory
+
+ARRIVAL, WEIGHT, ISOLATION = range(3)  # columns of Store.notes
+CENTRE, SPREAD = range(2)  # rows of Store.scales
+TOTAL, MEAN, SQUARES = range(3)  # rows of Store.moments, which are of the usual inputs and then of all
+
+
+class Store(NamedTuple):
+    rows: np.ndarray  # (capacity, in + out)
+    notes: np.ndarray  # (capacity, 3). A repeat has no isolation.
+    order: np.ndarray  # (2 * capacity,), slots: the survey's, and then later arrivals
+    scales: np.ndarray  # (2, in + out)
+    varies: np.ndarray  # (in + out,)
+    moments: np.ndarray  # (2, 3, in + out)
+    region: Region  # boxes around the listed samples
+    seeds: Region  # each box's first sample
+    repeats: np.ndarray  # (BOXES,), of each seed
+    count: Any  # a record
+
+
+def make_store(inputs: int, outputs: int, seed: int) -> Store:
+    columns = inputs + outputs
+    capacity = max(min(MAX_ROWS, MAX_NUMBERS // columns), 2048)
+    return Store(
+        np.zeros((capacity, columns)),
+        np.zeros((capacity, 3)),
+        np.zeros(2 * capacity, np.int64),
+        np.array([np.zeros(columns), np.ones(columns)]),
+        np.zeros(columns),
+        np.zeros((2, 3, columns)),
+        make_region(inputs, outputs, BOXES),
+        make_region(inputs, outputs, BOXES),
+        np.zeros(BOXES),
+        record(seen=0, listed=0, boxes=0, strays=0, woken=0, random=1 + seed % 2**30),
+    )
+
+
+@formula
+def stored(store: Store) -> int:
+    return min(int(store.count.seen), len(store.rows))
+
+
+@formula
+def random_below(store: Store, limit: int) -> int:
+    """Park and Miller's generator, whose state fits in a float."""
+    store.count.random = int(store.count.random) * 48271 % 2147483647
+    return int(store.count.random) * limit // 2147483647
+
+
+@hot
+def straying(store: Store, slot: int) -> float:
+    """The most deviations that any of a sample's inputs lies from the centre."""
+    furthest = 0.0
+    for i in range(len(store.region.unit)):
+        furthest = max(furthest, abs(store.rows[slot, i] - store.scales[CENTRE, i]) / store.scales[SPREAD, i])
+    return furthest
+
+
+@hot
+def keep(store: Store, x: np.ndarray, y: np.ndarray, weight: float) -> int:
+    """Return the sample's slot."""
+    count, notes, slot = store.count, store.notes, int(store.count.seen)
+    for contestant in range(CONTESTANTS if slot >= len(notes) else 0):
+        other = random_below(store, len(notes))
+        if contestant == 0 or notes[other, ISOLATION] < notes[slot, ISOLATION]:
+            slot = other
+    put(store.rows[slot], 0, x)
+    put(store.rows[slot], len(x), y)
+    notes[slot, ARRIVAL], notes[slot, WEIGHT], notes[slot, ISOLATION] = count.seen, weight, np.inf
+    count.seen += 1
+    count.strays = count.strays + 1 if straying(store, slot) > STRAY else 0
+    count.woken = count.woken or count.strays >= RUN
+    return slot
+
+
+@hot
+def measure(store: Store, slot: int) -> None:
+    """Add a sample to the moments, by Welford's method. Its weight applies to its outputs alone."""
+    if not store.notes[slot, ISOLATION]:
+        return
+    row, inputs = store.rows[slot], len(store.region.unit)
+    for kind in range(int(straying(store, slot) > STRAY), 2):
+        moments = store.moments[kind]
+        for j in range(len(row)):
+            weight, gap = 1.0 if j < inputs else store.notes[slot, WEIGHT] + 1e-300, row[j] - moments[MEAN, j]
+            moments[SQUARES, j] += gap * gap * weight * (moments[TOTAL, j] / (moments[TOTAL, j] + weight))
+            moments[TOTAL, j] += weight
+            moments[MEAN, j] += gap * (weight / moments[TOTAL, j])
+
+
+@hot
+def set_scales(store: Store) -> bool:
+    """Follow the moments where they have moved far, and clear the list. Say if an input's scale has leapt."""
+    count, scales, inputs, leapt = store.count, store.scales, len(store.region.unit), False
+    rare = store.moments[0, TOTAL, 0] > (1 - COMMON) * store.moments[1, TOTAL, 0]
+    moments = store.moments[0 if rare and not count.woken else 1]
+    for j in range(scales.shape[1]):
+        mean, spread = moments[MEAN, j], np.sqrt(moments[SQUARES, j] / moments[TOTAL, j])
+        varies = spread > max(1e-12 * abs(mean), 1e-30)
+        if not varies:  # confidence in a constant output grows with its samples
+            spread = max(abs(mean), 1.0) / (1.0 if j < inputs else moments[TOTAL, 0])
+        leapt |= j < inputs and varies and store.varies[j] > 0 and spread > STRAY * scales[SPREAD, j]
+        moved = abs(np.log(spread / scales[SPREAD, j])) > 0.4 or abs(mean - scales[CENTRE, j]) > 0.5 * spread
+        if moved or not varies or not store.varies[j]:  # a smaller step would only disturb the network
+            scales[CENTRE, j], scales[SPREAD, j] = mean, spread
+        store.varies[j] = varies
+        if j < inputs:
+            store.region.unit[j] = store.seeds.unit[j] = 1 / scales[SPREAD, j]
+        else:
+            store.region.variance[j - inputs] = scales[SPREAD, j] ** 2
+    for region in (store.region, store.seeds):
+        fill(region.boxes[MIDDLE], EVERYWHERE)
+        fill(region.boxes[HALF_WIDTH], 0.0)
+    fill(store.repeats, 0.0)
+    count.listed = count.boxes = count.woken = 0
+    return leapt
+
+
+@hot
+def survey(store: Store, slot: int, remote: float) -> bool:
+    """List a sample and put it in a box, unless it is remote or one repeat too many. Say whether."""
+    count, seeds, notes = store.count, store.seeds, store.notes
+    x = store.rows[slot, : len(seeds.unit)]
+    if straying(store, slot) > remote:
+        return False
+    box = nearest(seeds, x, 0.0)
+    isolation = np.sqrt(min(seeds.distances[box] / len(x), STRAY**2))
+    if isolation < TOUCHING:
+        store.repeats[box] += 1
+        if store.repeats[box] > REPEATS:
+            notes[slot, ISOLATION] = 0.0
+            return False
+    elif count.boxes < BOXES:
+        box = int(count.boxes)
+        count.boxes += 1
+        for i in range(len(x)):
+            seeds.boxes[MIDDLE, i, box] = store.region.boxes[MIDDLE, i, box] = x[i]
+    stretch(store.region, x, box, 1.0)
+    before = notes[slot, ISOLATION]  # seeds differ between surveys, so an average tells the density better
+    notes[slot, ISOLATION] = max(isolation, 1e-9) if before == np.inf else 0.7 * before + 0.3 * isolation + 1e-9
+    append(store, slot)
+    return True
+
+
+@formula
+def append(store: Store, slot: int) -> None:
+    if store.count.listed < len(store.order):
+        store.order[int(store.count.listed)] = slot
+        store.count.listed += 1

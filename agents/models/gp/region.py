@@ -13,6 +13,7 @@ from srfgp.support.jit import formula, hot
 
 BOXES = 32
 EVERYWHERE = 1e100  # the half width of a box before there are samples
+FAR_VARIANCE = 4.0  # of an output's, for each squared deviation of distance
 MIDDLE, HALF_WIDTH = range(2)
 
 
@@ -58,7 +59,7 @@ def novelty(square: float) -> tuple[float, float]:
     It sets in gently, and then grows as a linear function's prior variance does.
     """
     share = square / (1 + square)
-    return square * share, share * (2 - share)
+    return FAR_VARIANCE * square * share, FAR_VARIANCE * share * (2 - share)
 
 
 @formula

@@ -18,7 +18,7 @@ from srfgp.agents.models.learning.store import make_store
 from srfgp.support.simd import aligned_zeros
 
 SCHEDULE, TRAINING, CAUTION = Schedule(), Training(), Caution()
-CALM = TUNING._replace(alarm_threshold=1e300, drift_threshold=1e300)
+CALM = TUNING._replace(alarm_threshold=1e300, drift_threshold=0.4)
 
 
 def units(n_features: int) -> int:
@@ -53,6 +53,7 @@ def make_learner(model: Any, outputs: np.ndarray, group: np.ndarray) -> FeatureL
         lengths,
         np.full((2, count), 0.01),
         np.ones((2, count)),
+        np.zeros((3, count)),
         aligned_zeros(current.anchor.shape),
         np.zeros((len(store.rows), count)),
         make_progress(),

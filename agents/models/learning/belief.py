@@ -9,23 +9,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.base import DEVIATION, ERROR
+from srfgp.agents.models.base import ERROR
 from srfgp.agents.models.gp.adaptation import NOISE_FLOOR, Tuning, Watch, adapt, make_watch, restart
 from srfgp.agents.models.gp.features import Basis
-from srfgp.agents.models.gp.posterior import FEATURES, NOISE, OFFSET, Posterior, absorb, compare
+from srfgp.agents.models.gp.posterior import FEATURES, NOISE, OFFSET, Posterior, absorb, compare, variance_seen
 from srfgp.agents.models.gp.region import Region, copy_region, distance, make_region, nearest, stretch
 from srfgp.agents.models.gp.tiles import dot
-from srfgp.support.arrays import copy, fill
-from srfgp.support.jit import hot
+from srfgp.agents.models.learning.arrays import copy, fill
+from srfgp.support.jit import formula, hot
 from srfgp.support.simd import aligned_zeros
 
 ANCHORED, LIVE = range(2)  # rows of Belief.doubt
+# Rows of Belief.usual: the factor already in the noise variance for errors on new samples, the variance of the
+# loud errors over that of all, which is 1 if they are Gaussian, and the mean epistemic variance over the noise's.
+OPTIMISM, LOUDNESS, LEVERAGE = range(3)
 
 
 class Caution(NamedTuple):
     """Distances are in the inputs' deviations, and errors in predicted deviations."""
 
     familiar: float = 0.25  # distance from the anchor's boxes within which an input is known to it
+    leverage: float = 2.0  # multiple of the usual epistemic variance below which it is well known
     remote: float = 100.0  # distance beyond which a sample would swamp the covariance, and so waits for a refit
     growth: float = 0.25  # share of the way that a box grows toward a sample
     doubt_rate: float = 0.05  # the evidence averages about 20 samples
@@ -40,13 +44,15 @@ class Belief(NamedTuple):
     anchor: np.ndarray  # (out, features), weights
     known: Region  # the boxes when the anchor was set
     doubt: np.ndarray  # (2, out), mean squared errors at known inputs, of the anchor and of the posterior
+    usual: np.ndarray  # (3, out)
+    age: np.ndarray  # (1,), samples since the anchor was set
 
 
 def make_belief(basis: Basis, posterior: Posterior, buffer: int) -> Belief:
     inputs, (outputs, features) = len(basis.centre), posterior.weights.shape
     watch, known = make_watch(inputs, outputs, features, buffer), make_region(inputs, outputs, len(posterior.region.distances))
     restart(watch, posterior.outputs[NOISE])
-    return Belief(basis, posterior, watch, aligned_zeros((outputs, features)), known, np.ones((2, outputs)))
+    return Belief(basis, posterior, watch, aligned_zeros((outputs, features)), known, np.ones((2, outputs)), np.ones((3, outputs)), np.zeros(1))
 
 
 @hot
@@ -54,6 +60,7 @@ def set_anchor(belief: Belief) -> None:
     copy(belief.anchor, belief.posterior.weights)
     copy_region(belief.known, belief.posterior.region)
     fill(belief.doubt, 1.0)
+    belief.age[0] = 0
 
 
 class Rules(NamedTuple):
@@ -71,28 +78,43 @@ def follow(belief: Belief, rules: Rules, x: np.ndarray, y: np.ndarray, report: n
     compare(basis, posterior, x, y, report)
     if not learning or posterior.partial[-1] > caution.remote**2:
         return False
-    if rules.adapts:
-        tuning = rules.alert if _doubt(belief, rules, x, y, report) > caution.doubt_threshold else rules.calm
+    if rules.adapts and _is_familiar(belief, caution, x):
+        _weigh_doubt(belief, rules, y, report)
+        tuning = rules.alert if _is_alert(belief, caution) else rules.calm
         changed = adapt(basis, posterior, belief.watch, tuning, x, y, rules.update_scale, report)
     else:
-        absorb(posterior, report, rules.update_scale, np.inf)
+        absorb(posterior, report, rules.update_scale, rules.calm.limit if rules.adapts else np.inf)
+    belief.age[0] += 1
     stretch(posterior.region, x, nearest(posterior.region, x, 1.0), caution.growth)
     return changed
 
 
+@formula
+def _is_alert(belief: Belief, caution: Caution) -> bool:
+    worst = 0.0
+    for doubt in belief.doubt[ANCHORED]:
+        worst = max(worst, doubt)
+    return worst > caution.doubt_threshold
+
+
 @hot
-def _doubt(belief: Belief, rules: Rules, x: np.ndarray, y: np.ndarray, report: np.ndarray) -> float:
-    """Weigh the sample last compared, and return the worst output's doubt, or 0 if the anchor cannot judge."""
-    posterior, doubt, rate, worst = belief.posterior, belief.doubt, rules.caution.doubt_rate, 0.0
-    if distance(belief.known, x) > rules.caution.familiar**2:
-        return 0.0
+def _is_familiar(belief: Belief, caution: Caution, x: np.ndarray) -> bool:
+    """Of the point last looked at. Adapting widens the variance, which then says nothing of familiarity."""
+    posterior, leverage = belief.posterior, 0.0
+    for o in range(len(posterior.group)):
+        leverage += variance_seen(posterior, o) / belief.watch.evidence[NOISE_FLOOR, o] / belief.usual[LEVERAGE, o]
+    well_known = leverage < caution.leverage * len(posterior.group) or _is_alert(belief, caution)
+    return well_known and distance(belief.known, x) < caution.familiar**2
+
+
+@hot
+def _weigh_doubt(belief: Belief, rules: Rules, y: np.ndarray, report: np.ndarray) -> None:
+    posterior, doubt = belief.posterior, belief.doubt
     for o in range(len(y)):
-        usual = report[DEVIATION, o] ** 2 - posterior.outputs[NOISE, o] + belief.watch.evidence[NOISE_FLOOR, o]
+        usual = belief.watch.evidence[NOISE_FLOOR, o] * belief.usual[LOUDNESS, o] + variance_seen(posterior, o)
         anchored = y[o] - posterior.outputs[OFFSET, o] - dot(belief.anchor[o], posterior.work[FEATURES])
         for row, error in ((ANCHORED, anchored), (LIVE, report[ERROR, o])):
-            doubt[row, o] += rate * (min(error * error / usual, rules.calm.limit**2) - doubt[row, o])
-        worst = max(worst, doubt[ANCHORED, o])
-    return worst
+            doubt[row, o] += rules.caution.doubt_rate * (min(error**2 / usual, rules.calm.limit**2) - doubt[row, o])
 
 
 @hot
@@ -109,6 +131,7 @@ def copy_belief(target: Belief, source: Belief) -> None:
         (into.outputs, posterior.outputs),
         (target.anchor, source.anchor),
         (target.doubt, source.doubt),
+        (target.usual, source.usual),
         (target.watch.evidence, source.watch.evidence),
         (target.watch.residual, source.watch.residual),
     ):

@@ -14,18 +14,19 @@ from srfgp.agents.models.base import DEVIATION, ERROR
 from srfgp.agents.models.gp.adaptation import BACKLOG, NOISE_AGE, NOISE_FLOOR, SEEN, restart
 from srfgp.agents.models.gp.features import write_features
 from srfgp.agents.models.gp.function import take_basis
-from srfgp.agents.models.gp.posterior import FEATURES, NOISE, OFFSET, SIGNAL, mean_seen, trust
-from srfgp.agents.models.gp.region import copy_region, distance, novelty
+from srfgp.agents.models.gp.posterior import FEATURES, NOISE, OFFSET, SIGNAL, look, mean_seen, trust, variance_seen
+from srfgp.agents.models.gp.region import copy_region
 from srfgp.agents.models.gp.snapshot import FourierSnapshot, refresh
 from srfgp.agents.models.gp.tiles import dot
 from srfgp.agents.models.learning import solver as solving
 from srfgp.agents.models.learning import store as storing
-from srfgp.agents.models.learning.belief import ANCHORED, LIVE, Belief, Rules, copy_belief, follow, set_anchor
+from srfgp.agents.models.learning.belief import ANCHORED, LIVE, LOUDNESS, OPTIMISM, Belief, Rules, copy_belief, follow, set_anchor
 from srfgp.agents.models.learning.network import AVERAGE, BATCH, Network, Training, reset, train
 from srfgp.agents.models.learning.solver import Solver
-from srfgp.agents.models.learning.store import ARRIVAL, CENTRE, SPREAD, WEIGHT, Store
-from srfgp.support.arrays import clamp, copy, fill
-from srfgp.support.jit import formula, hot, hot_inline, kernel, record
+from srfgp.agents.models.learning.store import ARRIVAL, BACKED, CENTRE, SPREAD, WEIGHT, Store
+from srfgp.agents.models.learning.arrays import copy, fill
+from srfgp.support.arrays import clamp
+from srfgp.support.jit import formula, hot, kernel, record
 from srfgp.support.lanes import TURN
 from srfgp.support.references import reference
 
@@ -34,24 +35,28 @@ PLAIN, TRAINED, NEITHER = range(3)  # kinds of features
 LENGTH, STEP, DIRECTION, GRADIENT = range(4)  # rows of Refit.lengths, all in logs
 
 
+
 class Schedule(NamedTuple):
     """Work is counted in multiplications of float32 numbers, or what takes as long."""
 
     work: float = 24_000.0  # per sample and feature
-    youth: float = 200.0  # samples after a fresh start that do more work, since little is known,
-    eagerness: float = 3.0  # by this factor
+    youth: float = 150.0  # samples after a fresh start that do more work, since little is known,
+    first_work: float = 2e7  # by this much
     enough: float = 96.0  # listed samples from which the network is trained
     plenty: float = 1000.0  # and from which plain features that have lost get only every fourth turn
     epochs: float = 8.0  # passes over the listed samples for each trained candidate,
     least_steps: float = 200.0  # and the fewest steps
-    decay: float = 0.5  # of the parameters in a step, times the listed samples
+    decay: float = 3.0  # of the parameters in a step, times the listed samples
+    most_signal: float = 0.5  # of an output's variance. Trained features that seem to need more are overfitted.
     groups: int = 2  # covariances for learned noise levels: each costs as much to update as the first
-    limit: float = 4.0  # deviations beyond which a stored sample loses weight
+    limit: float = 5.0  # deviations beyond which a stored sample loses weight,
+    backed_limit: float = 20.0  # and one in a run of surprises, which is likelier to be real
     margin: float = 1.0  # t statistic by which the other kind of features must win,
     grace: float = 3.0  # and by which the same kind may lose
     settling: float = 200.0  # samples after a change during which the mean's movement is put down to it
     drift: float = 1.5  # the anchor's squared errors over the usual and over the posterior's, that mean drift
-    optimism_rate: float = 0.002  # per sample examined
+    optimism_rate: float = 0.002  # per sample
+    worst_surprise: float = 36.0  # the most that one squared error counts for, in predicted variances
     length_prior: float = 1.5  # deviation of a log length scale about the usual one
     length_reach: float = 6.0  # the furthest that it goes from there
 
@@ -65,6 +70,7 @@ class Refit(NamedTuple):
     lengths: np.ndarray  # (4, in), of the plain features, and the state of their resilient gradient descent
     ratios: np.ndarray  # (kinds, out), of noise to signal variance
     optimism: np.ndarray  # (kinds, out)
+    tails: np.ndarray  # (3, out), weighted sums of the stored samples' errors to the powers 0, 2 and 4
     shift: np.ndarray  # (out, features), weights of the change that stored outputs are to follow
     errors: np.ndarray  # (capacity, out), that each stored sample met when it arrived
     now: Any  # a record
@@ -93,6 +99,8 @@ def make_progress() -> Any:
         cutoff=0,  # samples seen when the candidate's features were fixed
         fitted=0,  # listed samples behind the candidate
         weight=0,  # the sum of their weights
+        trying=0,  # whether the candidate is only a trial of shorter length scales
+        trial_cost=0,  # its negative log likelihood, and later that less the candidate's
         lead=0,  # of the candidate's squared errors over those of the belief in use: the sum
         scatter=0,  # and the sum of squares
         changed=-np.inf,  # samples seen at the last confirmed change
@@ -107,44 +115,38 @@ class FeatureLearner(NamedTuple):
     refit: Refit
 
     def learn(self, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
-        return _enter_by_reference(self, z, y, report, learning)
-
-
-@hot_inline
-def _enter_by_reference(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
-    return _learn(reference(learner), z, y, report, np.bool_(learning))
+        own = reference(self)
+        changed = _take(own, z, y, report, np.bool_(learning))
+        _work(own)
+        return changed
 
 
 @hot
 def learn_rows(count: int, learner: FeatureLearner, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
     """Learn the first `count` rows. With none, end the refit under way at once."""
     own = reference(learner)
-    for row in range(count):
-        _learn(own, X[row], Y[row], reports[row], count > 0)
-    refits = own.refit.now.refits
-    while not count and own.refit.now.refits == refits:
-        _advance(own)
-    refresh(own.snapshot)
+    for row in range(max(count, 1)):
+        if count:
+            _take(own, X[row], Y[row], reports[row], count > 0)
+        else:
+            own.refit.now.credit = np.inf
+        _work(own)
 
 
 @hot
-def _learn(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
+def _take(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
     refit, belief = learner.refit, learner.belief
     changed = follow(belief, learner.rules, z, y, report, learning)
-    if not learning:
-        return False
     now, count, schedule = refit.now, refit.store.count, refit.schedule
-    if changed:
-        now.changed = count.seen
-    if not now.frozen:
+    if learning and not now.frozen:
+        now.changed = count.seen if changed else now.changed
         _keep(learner, z, y, report)
-        eagerness = schedule.eagerness if count.seen < now.born + schedule.youth else 1.0
-        now.credit += eagerness * schedule.work * len(belief.basis.prior) + 2 * _update_cost(belief)
-        while now.credit > 0:
-            now.credit -= _advance(learner) + 2000
-    elif belief.watch.counters[SEEN] % learner.rules.caution.anchor_life == 0:
+        now.credit += schedule.work * len(belief.basis.prior) + 2 * _update_cost(belief)
+        now.credit += schedule.first_work * (count.seen < now.born + schedule.youth)
+    elif learning and belief.age[0] >= learner.rules.caution.anchor_life:
         set_anchor(belief)
-    refresh(learner.snapshot)
+    if learning:
+        refresh(learner.snapshot)
     return changed
 
 
@@ -165,10 +167,13 @@ def _features_cost(belief: Belief) -> float:
 
 @hot
 def _keep(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndarray) -> None:
-    refit, weight = learner.refit, 1.0
+    refit, weight, surprise = learner.refit, 1.0, 1.0
     for o in range(len(y) if learner.rules.adapts else 0):
         weight = min(weight, trust(report[ERROR, o], report[DEVIATION, o], refit.schedule.limit))
-    slot = storing.keep(refit.store, z, y, weight)
+        surprise = min(surprise, trust(report[ERROR, o], report[DEVIATION, o], learner.rules.calm.limit))
+    slot = storing.keep(refit.store, z, y, weight**2, surprise < 1)
+    if refit.now.champion != NEITHER:
+        _weigh_optimism(refit, learner.belief, int(refit.now.champion), report)
     copy(refit.errors[slot], report[ERROR])
     if refit.store.count.strays == storing.RUN:  # the scales that the candidate is built on are wrong
         _enter(refit, MEASURE, 0)
@@ -178,6 +183,18 @@ def _keep(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndar
         storing.survey(refit.store, slot, learner.rules.caution.remote)
 
 
+@hot
+def _weigh_optimism(refit: Refit, belief: Belief, kind: int, report: np.ndarray) -> None:
+    """Features fitted to the samples make errors on new ones larger than the fit claims. Track by how much."""
+    schedule, optimism = refit.schedule, refit.optimism[kind]
+    rate = max(schedule.optimism_rate, 1 / (refit.store.count.listed + 20))
+    for o in range(len(optimism)):
+        floor = belief.watch.evidence[NOISE_FLOOR, o]
+        claimed = max(report[DEVIATION, o] ** 2 - belief.posterior.outputs[NOISE, o], 0.0) + floor
+        seen = belief.usual[OPTIMISM, o] * min(report[ERROR, o] ** 2 / claimed, schedule.worst_surprise)
+        optimism[o] += rate * floor / claimed * (seen - optimism[o])  # less, where the model itself was unsure
+
+
 @formula
 def _enter(refit: Refit, stage: int, end: float) -> None:
     now = refit.now
@@ -185,48 +202,57 @@ def _enter(refit: Refit, stage: int, end: float) -> None:
 
 
 @hot
-def _advance(learner: FeatureLearner) -> float:
-    """Do one unit of the refit, and return the work that it took."""
+def _work(learner: FeatureLearner) -> None:
+    """Go on with the refit, a unit at a time, until the credit is spent."""
     refit = learner.refit
     now, store, candidate = refit.now, refit.store, refit.candidate
-    at, basis, posterior, solver = int(now.at), candidate.basis, candidate.posterior, refit.solver
-    if now.stage == MEASURE or now.stage == EXAMINE:  # these take in the samples that arrive meanwhile
-        now.end = storing.stored(store) if now.stage == MEASURE else store.count.listed - now.fitted
-    if at >= now.end:
-        return _end_stage(learner)
-    now.at += 1
-    if now.stage == MEASURE:
-        if at == 0:
-            fill(store.moments, 0.0)
-        storing.measure(store, at)
-        return 100.0 * store.rows.shape[1]
-    if now.stage == SURVEY:
-        return _review(learner, (at * storing.SCATTER + int(now.began)) % int(now.end))
-    if now.stage == TRAIN:
-        return _train(refit)
-    if now.stage == EXAMINE:
-        _examine(learner, store.order[int(now.fitted) + at])
-        return 1.3 * _update_cost(candidate) + _features_cost(candidate)
+    while now.credit > 0:
+        at, stage, work = int(now.at), now.stage, 2000.0
+        if stage in (MEASURE, EXAMINE):  # these take in the samples that arrive meanwhile
+            now.end = storing.stored(store) if stage == MEASURE else store.count.listed - now.fitted
+        now.at += 1
+        if at >= now.end:
+            work += _end_stage(learner)
+        elif stage == MEASURE:
+            storing.measure(store, at)
+            work += 100.0 * store.rows.shape[1]
+        elif stage == SURVEY:
+            work += _review(learner, (at * storing.SCATTER + int(now.began)) % int(now.end))
+        elif stage == TRAIN:
+            work += _train(refit)
+        elif stage == EXAMINE:
+            _examine(learner, store.order[int(now.fitted) + at])
+            work += 1.3 * _update_cost(candidate) + _features_cost(candidate)
+        else:
+            work += _solve(refit, at)
+        now.credit -= work
+
+
+@hot
+def _solve(refit: Refit, at: int) -> float:
+    """A unit of the stages that make the posterior and its likelihood's gradient."""
+    now, store, candidate, solver = refit.now, refit.store, refit.candidate, refit.solver
+    basis, posterior, slot, work = candidate.basis, candidate.posterior, store.order[at], _features_cost(candidate)
     if now.stage == SLOPE:
-        slot = store.order[at]
         weight = store.notes[slot, WEIGHT]
         solving.add_slope(basis, posterior, store.rows[slot], weight, store.varies, refit.lengths[GRADIENT])
-        return _update_cost(candidate) / 2 + 2 * _features_cost(candidate)
+        return _update_cost(candidate) / 2 + 2 * work
     if now.stage == SUM:
         row = at % solving.ROWS
-        _weigh(refit, store.order[at], solver.rows[row])
+        _weigh(refit, slot, solver.rows[row])
         solving.add_to_pull(solver, solver.rows[row])
         if row == solving.ROWS - 1 or now.at == now.end:
             solving.add_rows(solver, row + 1)
-        return _features_cost(candidate) + 1.3 * solver.gram.size
+        return work + 1.3 * solver.gram.size
     if now.fitted <= len(basis.prior):
-        _weigh(refit, store.order[at], posterior.work[FEATURES])
+        _weigh(refit, slot, posterior.work[FEATURES])
     elif basis.prior[at] > 0:
         solving.take_column(solver, posterior, at)
+        work = 4.0 * solver.gram.size
     else:
         return 0.0
     solving.learn_weighed(solver, posterior)
-    return _update_cost(candidate) + (_features_cost(candidate) if now.fitted <= len(basis.prior) else 4.0 * solver.gram.size)
+    return work + _update_cost(candidate)
 
 
 @hot
@@ -247,21 +273,32 @@ def _end_stage(learner: FeatureLearner) -> float:
         if storing.set_scales(store):
             start_afresh(refit)
         _note_shift(learner)
+        fill(refit.tails, 0.0)
         _enter(refit, SURVEY, storing.stored(store))
     elif now.stage == SURVEY:
         turn = now.refits % (4 if now.champion == TRAINED and listed >= schedule.plenty else 2)
         now.kind = TRAINED if turn and candidate.basis.layer.size and listed >= schedule.enough else PLAIN
         _enter(refit, TRAIN, (now.kind == TRAINED) * (schedule.least_steps + schedule.epochs * listed // BATCH))
-    elif now.stage == TRAIN:
+    elif now.stage == TRAIN or (now.stage == SOLVE and now.trying):
+        if now.stage == TRAIN:
+            now.fitted, now.cutoff, now.trial_cost = listed, store.count.seen, np.inf
+            now.trying = now.kind == PLAIN and refit.fits_lengths and now.refits % 6 == 4 and listed > 8
+        else:
+            now.trying, now.trial_cost = False, solving.cost(refit.solver, candidate.posterior, now.weight)
         _lay_out_candidate(refit)
-        now.fitted, now.weight, now.cutoff = listed, 0, store.count.seen
-        _enter(refit, SUM, listed if listed > features else 0)
+        now.weight = 0
+        _enter(refit, SUM, now.fitted if now.fitted > features else 0)
         return 4.0 * refit.solver.gram.size
     elif now.stage == SUM:
         _enter(refit, SOLVE, min(now.fitted, features))
     elif now.stage == SOLVE:
-        ratios, optimism = refit.ratios[int(now.kind)], refit.optimism[int(now.kind)]
-        solving.conclude(refit.solver, candidate.basis, candidate.posterior, now.weight, refit.least_noise, optimism, ratios)
+        ratios, usual, tails = refit.ratios[int(now.kind)], candidate.usual, refit.tails
+        for o in range(len(ratios)):
+            usual[OPTIMISM, o] = max(refit.optimism[int(now.kind), o], 1.0)
+            usual[LOUDNESS, o] = max(tails[0, o] * tails[2, o] / (3 * tails[1, o] ** 2 + 1e-300), 1.0)
+        now.trial_cost -= solving.cost(refit.solver, candidate.posterior, now.weight)
+        most = schedule.most_signal if now.kind == TRAINED else np.inf
+        solving.conclude(refit.solver, candidate.basis, candidate.posterior, now.weight, refit.least_noise, most, usual, ratios)
         fill(refit.lengths[GRADIENT], 0.0)
         _enter(refit, SLOPE, now.fitted if now.kind == PLAIN and refit.fits_lengths and now.fitted > 2 else 0)
         return 20.0 * candidate.posterior.weights.size
@@ -269,14 +306,15 @@ def _end_stage(learner: FeatureLearner) -> float:
         if now.end:
             _step_lengths(refit)
         restart(candidate.watch, candidate.posterior.outputs[NOISE])
-        candidate.watch.counters[SEEN] = now.cutoff
+        candidate.watch.counters[SEEN] = learner.belief.watch.counters[SEEN]
         set_anchor(candidate)
         now.lead = now.scatter = 0
         _enter(refit, EXAMINE, 0)
     else:
         _judge(learner)
         now.refits += 1
-        now.credit = min(now.credit, 0.0) if now.cutoff == store.count.seen else now.credit
+        if now.credit == np.inf or (now.cutoff == store.count.seen and now.refits % 6 == 0):
+            now.credit = 0  # more refits of the same samples would add little
         _enter(refit, MEASURE, 0)
         return 8.0 * refit.solver.gram.size
     return 0.0
@@ -321,16 +359,26 @@ def _review(learner: FeatureLearner, slot: int) -> float:
     if not learner.rules.adapts or not (listed or now.shifting):
         return cost
     write_features(basis, row[:inputs], posterior.work[FEATURES])
-    novel, notes[WEIGHT] = novelty(distance(posterior.region, row[:inputs]))[0], 1.0
-    for o in range(len(posterior.group)):
-        error = row[inputs + o] - mean_seen(posterior, o)
-        if now.shifting and novel < 1:
-            shift = dot(refit.shift[o], posterior.work[FEATURES])
-            if notes[ARRIVAL] < now.shifted or abs(error + shift) < abs(error):  # newer ones may be up to date
-                row[inputs + o] += shift
-                error += shift
-        deviation = np.sqrt(posterior.outputs[NOISE, o] + novel * posterior.region.variance[o])
-        notes[WEIGHT] = min(notes[WEIGHT], trust(error, deviation, refit.schedule.limit))
+    errors, doubtful, weight = refit.solver.report[ERROR], False, 1.0
+    for o in range(len(errors)):
+        errors[o] = row[inputs + o] - mean_seen(posterior, o)
+        shift = dot(refit.shift[o], posterior.work[FEATURES]) if now.shifting else 0.0
+        if notes[ARRIVAL] < now.shifted or abs(errors[o] + shift) < abs(errors[o]):  # newer ones may be up to date
+            row[inputs + o] += shift
+            errors[o] += shift
+        doubtful |= errors[o] ** 2 > refit.schedule.limit**2 * posterior.outputs[NOISE, o]
+    if doubtful:  # only then is the epistemic variance worth its cost
+        look(basis, posterior, row[:inputs])
+        cost += _update_cost(learner.belief) / 4
+        for o in range(len(errors)):
+            deviation = np.sqrt(posterior.outputs[NOISE, o] + variance_seen(posterior, o))
+            alone = trust(errors[o], deviation, refit.schedule.limit) ** 2
+            weight = min(weight, trust(errors[o], deviation, refit.schedule.backed_limit) if notes[BACKED] else alone)
+    notes[WEIGHT] = weight
+    for o in range(len(errors) if notes[ARRIVAL] < now.anchored else 0):
+        square = weight * errors[o] ** 2 / posterior.region.variance[o]
+        for power in range(3):
+            refit.tails[power, o] += square**power
     return 2 * cost + _features_cost(learner.belief)
 
 
@@ -362,8 +410,9 @@ def _lay_out_candidate(refit: Refit) -> None:
             if not lengths[STEP, i] or not store.varies[i] or store.count.listed <= 3:
                 lengths[LENGTH, i], lengths[STEP, i], lengths[DIRECTION, i] = usual, 0.25 * store.varies[i], 0.0
             lengths[LENGTH, i] = clamp(lengths[LENGTH, i], usual - reach, usual + reach)
+        length = _shortened(refit, i) if refit.now.trying else lengths[LENGTH, i]
         basis.centre[i] = store.scales[CENTRE, i]
-        basis.inverse_length[i] = store.region.unit[i] if kind == TRAINED else np.exp(-lengths[LENGTH, i])
+        basis.inverse_length[i] = store.region.unit[i] if kind == TRAINED else np.exp(-length)
     copy(basis.frequencies, refit.frequencies)
     basis.width[0] = basis.layer.shape[1] * (kind == TRAINED)
     if kind == TRAINED:
@@ -384,6 +433,12 @@ def _usual_length(store: Store, i: int) -> float:
     return np.log(store.scales[SPREAD, i] * np.sqrt(len(store.region.unit)))
 
 
+@formula
+def _shortened(refit: Refit, i: int) -> float:
+    """Descent cannot recover an input that it has dropped, or find fine detail. So trials cap the length scales."""
+    return min(refit.lengths[LENGTH, i], _usual_length(refit.store, i) - (0.7, 0.0, 1.4, 0.7, 2.1)[int(refit.now.refits) // 6 % 5])
+
+
 @hot
 def _step_lengths(refit: Refit) -> None:
     lengths = refit.lengths
@@ -394,7 +449,9 @@ def _step_lengths(refit: Refit) -> None:
         if lengths[STEP, i]:
             lengths[STEP, i] = clamp(lengths[STEP, i] * (0.5 if agreement < 0 else 1 + 0.4 * agreement), 0.03, 0.7)
         lengths[DIRECTION, i] = 0.0 if agreement < 0 else direction
-        lengths[LENGTH, i] += direction * lengths[STEP, i]
+        lengths[LENGTH, i] += direction * lengths[STEP, i] * (refit.now.trial_cost >= 0)
+        if refit.now.trial_cost < 0:
+            lengths[LENGTH, i], lengths[STEP, i] = _shortened(refit, i), 0.25
 
 
 @hot
@@ -402,14 +459,12 @@ def _examine(learner: FeatureLearner, slot: int) -> None:
     """The candidate predicts a sample that it has not seen, and then learns it."""
     refit, report = learner.refit, learner.refit.solver.report
     now, candidate, row = refit.now, refit.candidate, refit.store.rows[slot]
-    inputs, optimism, lead = len(candidate.basis.centre), refit.optimism[int(refit.now.kind)], 0.0
+    inputs, cap, lead = len(candidate.basis.centre), refit.schedule.worst_surprise, 0.0
     follow(candidate, learner.rules, row[:inputs], row[inputs:], report, slot >= 0)
-    rate, cap = max(refit.schedule.optimism_rate, 0.5 / (refit.store.count.listed + 10)), 36.0
-    for o in range(len(optimism)):
-        floor, noise = candidate.watch.evidence[NOISE_FLOOR, o], candidate.posterior.outputs[NOISE, o]
-        usual = max(report[DEVIATION, o] ** 2 - noise, 0.0) + floor
-        optimism[o] = max(optimism[o] * (1 + rate * floor / usual * (min(report[ERROR, o] ** 2 / usual, cap) - 1)), 1.0)
-        size = max(usual, learner.belief.posterior.outputs[NOISE, o])
+    if now.kind != now.champion:
+        _weigh_optimism(refit, candidate, int(now.kind), report)
+    for o in range(len(row) - inputs):
+        size = max(report[DEVIATION, o] ** 2, learner.belief.posterior.outputs[NOISE, o])
         gap = min(report[ERROR, o] ** 2, cap * size) - min(refit.errors[slot, o] ** 2, cap * size)
         lead += gap / np.sqrt(size * candidate.posterior.region.variance[o])
     now.lead, now.scatter = now.lead + lead, now.scatter + lead**2
@@ -425,4 +480,5 @@ def _judge(learner: FeatureLearner) -> None:
         copy_belief(belief, refit.candidate)
         fill(belief.watch.counters[NOISE_AGE : BACKLOG + 1], 0.0)
         take_basis(learner.snapshot.function, belief.basis)
+        refresh(learner.snapshot)
         now.champion, now.anchored = now.kind, now.cutoff

@@ -19,7 +19,8 @@ from srfgp.agents.models.gp.function import (
     multiply_transposed,
     pull_back,
 )
-from srfgp.support.arrays import clamp, copy, fill
+from srfgp.agents.models.learning.arrays import copy, fill
+from srfgp.support.arrays import clamp
 from srfgp.support.jit import hot
 from srfgp.support.lanes import TURN
 from srfgp.support.simd import WIDE, aligned_zeros, load, store
@@ -32,7 +33,7 @@ class Training(NamedTuple):
     """Adam's settings. Rates are per step."""
 
     layer_rate: float = 1e-2
-    frequency_rate: float = 1e-2  # radians
+    frequency_rate: float = 5e-3  # radians
     head_rate: float = 1e-3
     momentum: float = 0.9
     memory: float = 0.995  # of the squared gradients

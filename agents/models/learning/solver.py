@@ -24,7 +24,9 @@ from srfgp.agents.models.gp.posterior import (
     project,
 )
 from srfgp.agents.models.gp.tiles import AREA, add_outer, add_scaled, add_squares, blend_with_diagonal, dot, entry
-from srfgp.support.arrays import clamp, fill
+from srfgp.agents.models.learning.belief import LEVERAGE, OPTIMISM
+from srfgp.agents.models.learning.arrays import fill
+from srfgp.support.arrays import clamp
 from srfgp.support.jit import hot
 from srfgp.support.simd import aligned_zeros
 
@@ -36,13 +38,14 @@ SIGNAL_PRIOR = 2.0  # samples' worth of belief that the signal's variance is the
 # fit exactly from making the model certain.
 NOISE_PRIOR = 1e-3
 
-MISFIT, UNEXPLAINED = range(2)  # rows of Solver.sums: Σ error² / its variance, and what ΦᵀΦ cannot fit
+# Rows of Solver.sums: Σ error² / its variance, Σ log of that variance, and what ΦᵀΦ cannot fit.
+MISFIT, LOG_VOLUME, UNEXPLAINED = range(3)
 
 
 class Solver(NamedTuple):
     gram: np.ndarray  # ΦᵀΦ, as tiles
     pull: np.ndarray  # (out, features), ΦᵀY
-    sums: np.ndarray  # (2, out)
+    sums: np.ndarray  # (3, out)
     given: np.ndarray  # (3, out), as Posterior.outputs, with 0 for a value to learn
     rows: np.ndarray  # (ROWS, features) scratch
     report: np.ndarray  # (2, out) scratch
@@ -50,7 +53,7 @@ class Solver(NamedTuple):
 
 def make_solver(posterior: Posterior, given: np.ndarray) -> Solver:
     outputs, features = posterior.weights.shape
-    shapes = posterior.covariances.shape[1:], (outputs, features), (2, outputs), (ROWS, features), (2, outputs)
+    shapes = posterior.covariances.shape[1:], (outputs, features), (3, outputs), (ROWS, features), (2, outputs)
     gram, pull, sums, rows, report = map(aligned_zeros, shapes)
     return Solver(gram, pull, sums, given, rows, report)
 
@@ -127,16 +130,28 @@ def learn_weighed(solver: Solver, posterior: Posterior) -> None:
         solver.report[DEVIATION, o] = 1.0
         variance = posterior.partial[AREA + posterior.group[o]] + posterior.outputs[NOISE, o]
         solver.sums[MISFIT, o] += solver.report[ERROR, o] ** 2 / variance
+        solver.sums[LOG_VOLUME, o] += np.log(variance)
     absorb(posterior, solver.report, 1.0, np.inf)
 
 
 @hot
+def cost(solver: Solver, posterior: Posterior, count: float) -> float:
+    """The negative log likelihood with the best signal, up to terms that depend only on the ratios."""
+    total, sums = 0.0, solver.sums
+    for o in range(len(posterior.group)):
+        variance, ratio = posterior.region.variance[o], posterior.outputs[NOISE, o]
+        misfit = sums[MISFIT, o] + (max(sums[UNEXPLAINED, o], 0.0) + NOISE_PRIOR * variance) / ratio
+        total += sums[LOG_VOLUME, o] + (count + SIGNAL_PRIOR) * np.log(misfit + SIGNAL_PRIOR * variance)
+    return total / 2
+
+
+@hot
 def conclude(
-    solver: Solver, basis: Basis, posterior: Posterior, count: float, least_noise: float, optimism: np.ndarray, ratios: np.ndarray
+    solver: Solver, basis: Basis, posterior: Posterior, count: float, least_noise: float, most_signal: float, usual: np.ndarray, ratios: np.ndarray
 ) -> None:
     """Set the signal and the noise, and the `ratios` to try next by MacKay's rule for the marginal likelihood.
 
-    `optimism` (out,) is how far the variance of errors on new samples has exceeded that on those fitted.
+    `usual` is the belief's: this reads its optimism and writes its leverage.
     """
     for o in range(len(posterior.group)):
         covariance, ratio = posterior.covariances[posterior.group[o]], posterior.outputs[NOISE, o]
@@ -147,12 +162,13 @@ def conclude(
                 determined += 1 - entry(covariance, k, k) / basis.prior[k]
         left = max(solver.sums[UNEXPLAINED, o] + ratio * (solver.sums[MISFIT, o] - length), 0.0)
         left += (NOISE_PRIOR + count * least_noise**2) * variance
-        noise = solver.given[NOISE, o] or optimism[o] * left / max(count - determined, 1e-3)
-        signal = solver.given[SIGNAL, o] ** 2 or (length + SIGNAL_PRIOR * variance) / (determined + SIGNAL_PRIOR)
+        noise = solver.given[NOISE, o] or usual[OPTIMISM, o] * left / max(count - determined, 1e-3)
+        signal = min((length + SIGNAL_PRIOR * variance) / (determined + SIGNAL_PRIOR), most_signal * variance)
+        signal = solver.given[SIGNAL, o] ** 2 or signal
         ratios[o] = clamp(noise / signal, RATIOS[0], RATIOS[1])
         if not solver.given[NOISE, o]:  # with fewer samples than it takes to tell, the ratio tells the noise
-            noise = min(noise, optimism[o] * max(ratio * signal, left / max(count - determined, 1.0)))
-        posterior.outputs[NOISE, o] = noise
+            noise = min(noise, usual[OPTIMISM, o] * max(ratio * signal, left / max(count - determined, 1.0)))
+        posterior.outputs[NOISE, o], usual[LEVERAGE, o] = noise, max(determined, 1.0) / max(count, 1.0)
         posterior.outputs[SIGNAL, o] = solver.given[SIGNAL, o] or np.sqrt(noise / ratio)
 
 

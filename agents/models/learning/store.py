@@ -10,34 +10,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srfgp.agents.models.gp.region import BOXES, EVERYWHERE, HALF_WIDTH, MIDDLE, Region, make_region, nearest, stretch
-from srfgp.support.arrays import fill, put
+from srfgp.agents.models.learning.arrays import fill
+from srfgp.support.arrays import put
 from srfgp.support.jit import formula, hot, record
 
 MAX_ROWS = 32_768
 MAX_NUMBERS = 2**23  # 64 MB, which limits the rows of wide models
-STRAY = 10.0  # deviations from the centre. Inputs further out set no scales, unless they are common.
-COMMON = 0.05  # share of the samples,
+STRAY = 8.0  # deviations from the centre. Inputs further out set no scales, unless they are common.
+COMMON = 0.05  # share of the samples, if that is three or more,
 RUN = 16  # or this many in a row
-TOUCHING = 0.02  # deviations, on average over the inputs, within which a sample repeats a box's first,
-REPEATS = 64  # and how many repeats are used
+TOUCHING = 0.1  # extents, on average over the inputs, within which a sample repeats a box's first
+REPEATS, REPEATED_SHARE = 64, 0.125  # so many repeats of each are used, and this share of the list more
+LEAP = 10.0  # growth of an extent which shows that an input was only jittering before
 CONTESTANTS = 16  # stored samples, of which the least isolated gives way to a new one
 SCATTER = 2_654_435_761  # a prime: a survey visits slots in an order that jumps along the trajectory
 
-ARRIVAL, WEIGHT, ISOLATION = range(3)  # columns of Store.notes
+ARRIVAL, WEIGHT, ISOLATION, BACKED = range(4)  # columns of Store.notes
 CENTRE, SPREAD = range(2)  # rows of Store.scales
-TOTAL, MEAN, SQUARES = range(3)  # rows of Store.moments, which are of the usual inputs and then of all
+TOTAL, MEAN, SQUARES, FOURTHS = range(4)  # rows of Store.moments, which are of the usual inputs and then of all
 
 
 class Store(NamedTuple):
     rows: np.ndarray  # (capacity, in + out)
-    notes: np.ndarray  # (capacity, 3). A repeat has no isolation.
+    notes: np.ndarray  # (capacity, 4). A repeat has no isolation. A sample in a run of surprises is backed.
     order: np.ndarray  # (2 * capacity,), slots: the survey's, and then later arrivals
     scales: np.ndarray  # (2, in + out)
     varies: np.ndarray  # (in + out,)
-    moments: np.ndarray  # (2, 3, in + out)
+    moments: np.ndarray  # (2, 4, in + out)
     region: Region  # boxes around the listed samples
-    seeds: Region  # each box's first sample
+    seeds: Region  # each box's first sample. The unit is an extent: a deviation that ignores a crowd at the centre.
     repeats: np.ndarray  # (BOXES,), of each seed
+    latest: np.ndarray  # (3,), slots
     count: Any  # a record
 
 
@@ -46,15 +49,16 @@ def make_store(inputs: int, outputs: int, seed: int) -> Store:
     capacity = max(min(MAX_ROWS, MAX_NUMBERS // columns), 2048)
     return Store(
         np.zeros((capacity, columns)),
-        np.zeros((capacity, 3)),
+        np.zeros((capacity, 4)),
         np.zeros(2 * capacity, np.int64),
         np.array([np.zeros(columns), np.ones(columns)]),
         np.zeros(columns),
-        np.zeros((2, 3, columns)),
+        np.zeros((2, 4, columns)),
         make_region(inputs, outputs, BOXES),
         make_region(inputs, outputs, BOXES),
         np.zeros(BOXES),
-        record(seen=0, listed=0, boxes=0, strays=0, woken=0, random=1 + seed % 2**30),
+        np.zeros(3, np.int64),
+        record(seen=0, surprises=0, listed=0, boxes=0, strays=0, woken=0, random=1 + seed % 2**30),
     )
 
 
@@ -80,7 +84,7 @@ def straying(store: Store, slot: int) -> float:
 
 
 @hot
-def keep(store: Store, x: np.ndarray, y: np.ndarray, weight: float) -> int:
+def keep(store: Store, x: np.ndarray, y: np.ndarray, weight: float, surprising: bool) -> int:
     """Return the sample's slot."""
     count, notes, slot = store.count, store.notes, int(store.count.seen)
     for contestant in range(CONTESTANTS if slot >= len(notes) else 0):
@@ -90,6 +94,10 @@ def keep(store: Store, x: np.ndarray, y: np.ndarray, weight: float) -> int:
     put(store.rows[slot], 0, x)
     put(store.rows[slot], len(x), y)
     notes[slot, ARRIVAL], notes[slot, WEIGHT], notes[slot, ISOLATION] = count.seen, weight, np.inf
+    notes[slot, BACKED], store.latest[int(count.seen) % len(store.latest)] = False, slot
+    count.surprises = count.surprises + 1 if surprising else 0
+    for recent in store.latest:
+        notes[recent, BACKED] = notes[recent, BACKED] or count.surprises >= len(store.latest)
     count.seen += 1
     count.strays = count.strays + 1 if straying(store, slot) > STRAY else 0
     count.woken = count.woken or count.strays >= RUN
@@ -99,6 +107,8 @@ def keep(store: Store, x: np.ndarray, y: np.ndarray, weight: float) -> int:
 @hot
 def measure(store: Store, slot: int) -> None:
     """Add a sample to the moments, by Welford's method. Its weight applies to its outputs alone."""
+    if slot == 0:
+        fill(store.moments, 0.0)
     if not store.notes[slot, ISOLATION]:
         return
     row, inputs = store.rows[slot], len(store.region.unit)
@@ -106,7 +116,9 @@ def measure(store: Store, slot: int) -> None:
         moments = store.moments[kind]
         for j in range(len(row)):
             weight, gap = 1.0 if j < inputs else store.notes[slot, WEIGHT] + 1e-300, row[j] - moments[MEAN, j]
-            moments[SQUARES, j] += gap * gap * weight * (moments[TOTAL, j] / (moments[TOTAL, j] + weight))
+            square = gap * gap * weight * (moments[TOTAL, j] / (moments[TOTAL, j] + weight))
+            moments[SQUARES, j] += square
+            moments[FOURTHS, j] += min(square, 1e150) ** 2
             moments[TOTAL, j] += weight
             moments[MEAN, j] += gap * (weight / moments[TOTAL, j])
 
@@ -115,20 +127,21 @@ def measure(store: Store, slot: int) -> None:
 def set_scales(store: Store) -> bool:
     """Follow the moments where they have moved far, and clear the list. Say if an input's scale has leapt."""
     count, scales, inputs, leapt = store.count, store.scales, len(store.region.unit), False
-    rare = store.moments[0, TOTAL, 0] > (1 - COMMON) * store.moments[1, TOTAL, 0]
-    moments = store.moments[0 if rare and not count.woken else 1]
+    rare = store.moments[1, TOTAL, 0] - store.moments[0, TOTAL, 0] < max(COMMON * store.moments[1, TOTAL, 0], 3)
+    moments = store.moments[0 if rare and store.moments[0, TOTAL, 0] > 2 and not count.woken else 1]
     for j in range(scales.shape[1]):
         mean, spread = moments[MEAN, j], np.sqrt(moments[SQUARES, j] / moments[TOTAL, j])
         varies = spread > max(1e-12 * abs(mean), 1e-30)
         if not varies:  # confidence in a constant output grows with its samples
             spread = max(abs(mean), 1.0) / (1.0 if j < inputs else moments[TOTAL, 0])
-        leapt |= j < inputs and varies and store.varies[j] > 0 and spread > STRAY * scales[SPREAD, j]
+        extent = max(np.sqrt(moments[FOURTHS, j] / moments[SQUARES, j] / 3), spread) if varies else spread
+        leapt |= j < inputs and varies and store.varies[j] > 0 and extent * store.seeds.unit[j] > LEAP
         moved = abs(np.log(spread / scales[SPREAD, j])) > 0.4 or abs(mean - scales[CENTRE, j]) > 0.5 * spread
         if moved or not varies or not store.varies[j]:  # a smaller step would only disturb the network
             scales[CENTRE, j], scales[SPREAD, j] = mean, spread
         store.varies[j] = varies
         if j < inputs:
-            store.region.unit[j] = store.seeds.unit[j] = 1 / scales[SPREAD, j]
+            store.region.unit[j], store.seeds.unit[j] = 1 / scales[SPREAD, j], 1 / extent
         else:
             store.region.variance[j - inputs] = scales[SPREAD, j] ** 2
     for region in (store.region, store.seeds):
@@ -150,7 +163,7 @@ def survey(store: Store, slot: int, remote: float) -> bool:
     isolation = np.sqrt(min(seeds.distances[box] / len(x), STRAY**2))
     if isolation < TOUCHING:
         store.repeats[box] += 1
-        if store.repeats[box] > REPEATS:
+        if store.repeats[box] > REPEATS + REPEATED_SHARE * count.listed:
             notes[slot, ISOLATION] = 0.0
             return False
     elif count.boxes < BOXES:

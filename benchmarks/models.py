@@ -119,10 +119,17 @@ def network(X, Y, test):
 
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    (centre, spread), (offset, scale) = ((A.mean(axis=0), np.where(A.std(0) > 1e-9, A.std(0), 1)) for A in (X, Y))
-    x, y, test = (torch.tensor(A).float() for A in ((X - centre) / spread, (Y - offset) / scale, (test - centre) / spread))
+    (centre, spread), (offset, scale) = (
+        (A.mean(axis=0), np.where(A.std(0) > 1e-9, A.std(0), 1)) for A in (X, Y)
+    )
+    x, y, test = (
+        torch.tensor(A).float()
+        for A in ((X - centre) / spread, (Y - offset) / scale, (test - centre) / spread)
+    )
     nn, order = torch.nn, torch.randperm(len(x))
-    net = nn.Sequential(nn.Linear(x.shape[1], 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), nn.Linear(128, y.shape[1]))
+    net = nn.Sequential(
+        nn.Linear(x.shape[1], 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), nn.Linear(128, y.shape[1])
+    )
     optimiser = torch.optim.AdamW(net.parameters(), 5e-3, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 4000)
     held, kept, best = order[: len(x) // 10], order[len(x) // 10 :], (np.inf, None)
@@ -158,7 +165,9 @@ def main():
     parser.add_argument("--cache", default=tempfile.mkdtemp())
     options = parser.parse_args()
     SRFGP(1, 1).update([0.0], [0.0])  # compile
-    print("| Data | Linear | Network | SRFGP | Over the network's | Inside the 95% interval | Mean ms | 99% ms |")
+    print(
+        "| Data | Linear | Network | SRFGP | Over the network's | Inside the 95% interval | Mean ms | 99% ms |"
+    )
     print("|---" * 8 + "|")
     for name in TUNING if options.tuning else REPORTING:
         X, Y, test, truth, (linear, net) = load(name, options.cache)
@@ -169,7 +178,10 @@ def main():
             model.predict(x)
             times.append(1e3 * (time.thread_time() - began))
         mean, variance = model.predict(test)
-        error, inside = score(mean, truth), np.mean((mean - truth) ** 2 < 1.96**2 * (variance + model.noise_variance))
+        error, inside = (
+            score(mean, truth),
+            np.mean((mean - truth) ** 2 < 1.96**2 * (variance + model.noise_variance)),
+        )
         print(
             f"| {name} | {linear:.3f} | {net:.3f} | {error:.3f} | {error / net:.2f} | {inside:.0%} "
             f"| {np.mean(times):.2f} | {np.quantile(times, 0.99):.2f} |"

@@ -49,7 +49,10 @@ class _Fields(AttributeTemplate):
 @lower_getattr_generic(Reference)
 def _field(context: Any, builder: Any, owner: Any, pointer: Any, name: str) -> Any:
     (parts,) = owner.types
-    index, whole = parts.fields.index(name), builder.bitcast(pointer, context.get_value_type(parts).as_pointer())
+    index, whole = (
+        parts.fields.index(name),
+        builder.bitcast(pointer, context.get_value_type(parts).as_pointer()),
+    )
     address = cgutils.gep_inbounds(builder, whole, 0, index)
     if isinstance(parts[index], types.BaseNamedTuple):
         return builder.bitcast(address, cgutils.voidptr_t)

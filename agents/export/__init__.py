@@ -10,7 +10,10 @@ import numpy as np
 
 from srfgp.agents.models import SRFGP, Model
 from srfgp.agents.models.gp.adaptation import TUNING
+from srfgp.agents.models.gp.features import BEND
 from srfgp.agents.models.gp.posterior import MIN_RATIO, MIN_VARIANCE
+from srfgp.agents.models.gp.region import FAR_VARIANCE
+from srfgp.agents.models.learning.assembly import CALM, CAUTION
 from srfgp.support.files import PathLike, atomic_path
 from srfgp.support.lanes import COSINE, SINE, TURN
 
@@ -51,20 +54,39 @@ def export_cpp(model: Model, folder: PathLike, name: str = "model") -> list[Path
 
 
 def _values(model: SRFGP) -> dict[str, Any]:
-    basis, posterior, watch = model.basis, model.posterior, model.watch
-    arrays = basis._asdict() | posterior._asdict() | watch._asdict() | {"cosine": COSINE, "sine": SINE}
-    scalars = TUNING._asdict() | {
+    basis, posterior, learned = model.basis, model.posterior, not model.given.complete
+    belief = model.learner.belief if learned else None
+    used, width = np.flatnonzero(posterior.shares), int(basis.width[0])
+    arrays = basis._asdict() | posterior._asdict() | model.watch._asdict() | posterior.region._asdict()
+    arrays |= {
+        name: getattr(belief, name, np.empty(0)) for name in ("anchor", "known", "doubt", "usual", "age")
+    }
+    arrays |= {
+        "layer": basis.layer[:, :width],
+        "frequencies": basis.frequencies[: model.input_dim + width],
+        "covariances": posterior.covariances[used],
+        "group": np.searchsorted(used, posterior.group),
+        "cosine": COSINE,
+        "sine": SINE,
+    }
+    scalars = TUNING._asdict() | CAUTION._asdict()
+    scalars |= {
+        "calm_drift_threshold": CALM.drift_threshold,
         "update_scale": model.update_scale,
         "turn": TURN,
+        "bend": BEND,
+        "far_variance": FAR_VARIANCE,
         "min_ratio": MIN_RATIO,
         "min_variance": MIN_VARIANCE,
     }
-    return {name: _literals(values) for name, values in arrays.items()} | {
+    return {name: _literals(values) for name, values in arrays.items() if name != "region"} | {
         "input_dim": model.input_dim,
         "output_dim": model.output_dim,
+        "units": width,
         "pairs": basis.frequencies.shape[1],
         "features": len(basis.prior),
-        "groups": len(posterior.covariances),
+        "groups": len(used),
+        "box_count": len(posterior.region.distances),
         "buffer": model.buffer,
         "adapt": str(model.adapt).lower(),
         "scalars": "\n".join(

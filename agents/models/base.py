@@ -2,8 +2,8 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from srfgp.agents.models.snapshots import Draws, Function, Snapshot, linearized
 from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 BLOCK = 512  # rows
 MAX_VALUE = 1e100  # larger samples would overflow when squared and summed
@@ -104,6 +107,37 @@ class Model(ABC):
     def learner(self) -> Learner:
         """Fetch it anew whenever `snapshot` is another object."""
         return Updates(self)
+
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs and outputs of any samples that the model keeps."""
+        return np.empty((0, self.input_dim)), np.empty((0, self.output_dim))
+
+    def plot(
+        self,
+        path: PathLike | None = None,
+        X: ArrayLike | None = None,
+        Y: ArrayLike | None = None,
+        *,
+        inputs: Sequence[int] | None = None,
+        outputs: Sequence[int] | None = None,
+        at: ArrayLike | None = None,
+    ) -> "Figure":
+        """Draw each output along each input, with its 95% interval and the samples nearest the slice.
+
+        Args:
+            path: Where to save the picture, if anywhere.
+            X, Y: Samples to show. By default they are those that the model keeps.
+            inputs, outputs: Indices to draw. By default they are the first six.
+            at: The point that the slices pass through. By default it is the most typical sample.
+        """
+        from srfgp.agents.models.picture import draw_slices
+
+        if (X is None) != (Y is None):
+            raise ValueError("give both X and Y, or neither")
+        X, Y = self.samples() if X is None or Y is None else self.check_samples(X, Y)
+        return draw_slices(
+            self, X, Y, path, inputs, outputs, None if at is None else self.check_inputs(at)[0]
+        )
 
     def settings(self) -> dict[str, Any]:
         """The constructor's keywords."""

@@ -84,6 +84,10 @@ class PriorMean(Model):
         parts = self.model.learner, self.prior, np.zeros((1, self.input_dim)), np.zeros((1, self.output_dim))
         return composed(_Remainder(*parts))
 
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        X, Y = self.model.samples()
+        return X, Y + self._prior_mean(X)
+
     def settings(self) -> dict[str, Any]:
         return self.model.settings()
 

@@ -1,4 +1,4 @@
-// $mark. A sequential random Fourier GP with its hyperparameters fixed.
+// $mark. A sequential random Fourier GP with its features fixed.
 // C++17, with no heap, no exceptions and no dependencies. Do not build it with -ffast-math, which removes
 // the checks for NaN. A Model holds its covariances, so give it static storage and not a small stack.
 // Its methods share scratch space: use one Model from one thread at a time.
@@ -35,6 +35,10 @@ inline constexpr std::size_t tile = 16, area = tile * tile;
 inline constexpr std::size_t entries = features / tile * (features / tile + 1) / 2 * area;
 inline constexpr std::size_t sample_size = input_dim + output_dim;
 inline constexpr bool adapt = $adapt;
+// A model that learned its features has boxes around its samples, an anchor, and perhaps a layer of units.
+inline constexpr std::size_t units = $units, box_count = $box_count, box_size = input_dim * box_count;
+inline constexpr bool learned = box_count > 0;
+inline constexpr std::size_t anchor_size = learned ? output_dim * features : 0, known_size = learned ? entries : 0;
 $scalars
 // Taylor series, exact to rounding within half a turn. Unlike the library's functions, they vectorise.
 inline constexpr double cosine_terms[] = {$cosine};
@@ -45,13 +49,17 @@ enum EvidenceRow : std::size_t {
   noise_floor, gain_score, gain_information, gain_scatter, gain_drift, gain_owed,
   predictable, drift_owed, run_error, last_error, evidence_rows
 };
+enum UsualRow : std::size_t { optimism, loudness, usual_variance };
 enum Counter : std::size_t {
   seen, noise_age, alarm, run, backlog, replay_at, changes, last_change, last_widened, counter_count
 };
 
-// The numbers are at the end of this file. A linear model has no frequencies, and C++ no empty arrays.
+// The numbers are at the end of this file. C++ has no empty arrays, so those that may be empty have a spare entry.
 struct Saved {
-  static const double centre[input_dim], inverse_length[input_dim], frequencies[input_dim * pairs + 1];
+  static const double centre[input_dim], inverse_length[input_dim];
+  static const double layer[(1 + input_dim) * units + 1], frequencies[(input_dim + units) * pairs + 1];
+  static const double unit[input_dim], boxes[2 * box_size + 1], variance[output_dim];
+  static const double anchor[anchor_size + 1], known[known_size + 1], doubt[2 * output_dim], usual[3 * output_dim], age[1];
   static const double prior[features], weights[output_dim * features], covariances[groups * entries];
   static const double outputs[3 * output_dim], evidence[evidence_rows * output_dim], counters[counter_count];
   static const double residual[output_dim * features], recent[buffer * sample_size];
@@ -112,7 +120,7 @@ inline void blend_with_prior(double* matrix, double share) {
   }
 }
 
-// The weights of a function's derivative along scaled input i, from the function's own.
+// The weights of a function's derivative along scaled input i, with the units held still.
 inline void slope_weights(const double* weights, std::size_t i, double* slope) {
   std::fill_n(slope, features, 0.0);
   for (std::size_t k = 0; k != pairs; ++k) {
@@ -141,6 +149,11 @@ class Model {
     std::copy_n(Saved::counters, detail::counter_count, counters_);
     std::copy_n(Saved::residual, output_dim * features, residual_);
     std::copy_n(Saved::recent, detail::buffer * detail::sample_size, recent_);
+    std::copy_n(Saved::boxes, 2 * detail::box_size, boxes_);
+    std::copy_n(Saved::anchor, detail::anchor_size, anchor_);
+    std::copy_n(Saved::known, detail::known_size, anchor_covariance_);
+    std::copy_n(Saved::doubt, 2 * output_dim, doubt_);
+    age_ = Saved::age[0];
     last_ = {};
   }
 
@@ -160,11 +173,22 @@ class Model {
   Jacobian jacobian(const Input& x) const noexcept {
     write_features(x.data());
     Jacobian result{};
-    for (std::size_t o = 0; o < output_dim; ++o)
+    for (std::size_t o = 0; o < output_dim; ++o) {
+      const double* weights = weights_ + o * features;
       for (std::size_t i = 0; i < input_dim; ++i) {
-        detail::slope_weights(weights_ + o * features, i, direction_);
-        result[o][i] = detail::dot(direction_, features_) * Saved::inverse_length[i];
+        detail::slope_weights(weights, i, direction_);
+        result[o][i] = detail::dot(direction_, features_);
       }
+      for (std::size_t u = 0; u != detail::units; ++u) {
+        double slope = 0;
+        for (std::size_t k = 0; k != detail::pairs; ++k)
+          slope += Saved::frequencies[(input_dim + u) * detail::pairs + k] *
+                   (weights[detail::pairs + k] * features_[k] - weights[k] * features_[detail::pairs + k]);
+        slope *= sums_[u] / std::sqrt(1 + detail::square(sums_[u]));
+        for (std::size_t i = 0; i < input_dim; ++i) result[o][i] += slope * Saved::layer[(1 + i) * detail::units + u];
+      }
+      for (std::size_t i = 0; i < input_dim; ++i) result[o][i] *= Saved::inverse_length[i];
+    }
     return result;
   }
 
@@ -173,24 +197,12 @@ class Model {
     const auto usable = [](double value) { return std::abs(value) < 1e100; };
     if (!std::all_of(x.begin(), x.end(), usable) || !std::all_of(y.begin(), y.end(), usable)) return false;
     last_ = compare(x.data(), y.data());
-    if (!detail::adapt) {
-      absorb(last_, std::numeric_limits<double>::infinity());
-      return true;
-    }
-    double* slot = sample_at(counters_[detail::seen]++);
-    std::copy(y.begin(), y.end(), std::copy(x.begin(), x.end(), slot));
-    weigh_errors(y);
-    last_.changed = alarm_rings();
-    if (last_.changed) {
-      widen_after_change();
+    if constexpr (detail::learned) {
+      follow(x, y);
+    } else if constexpr (detail::adapt) {
+      adapt(x, y, true);
     } else {
-      absorb(last_, detail::limit);
-      widen_for_drift();
-    }
-    for (double count = std::min(counters_[detail::backlog], detail::replays); count > 0; --count) {
-      --counters_[detail::backlog];
-      slot = sample_at(--counters_[detail::replay_at]);
-      absorb(compare(slot, slot + input_dim), detail::limit);
+      absorb(last_, std::numeric_limits<double>::infinity());
     }
     return true;
   }
@@ -208,16 +220,82 @@ class Model {
   double* sample_at(double number) { return recent_ + wrap(number, detail::buffer) * detail::sample_size; }
   double* covariance_of(std::size_t o) { return covariances_ + Saved::group[o] * entries; }
 
+  // Learn the sample last compared, and adapt only on evidence that known inputs now give other outputs.
+  void follow(const Input& x, const Output& y) {
+    using namespace detail;
+    if (distance_ <= square(remote)) {
+      const std::size_t box = box_;
+      if (detail::adapt && distance_ < square(nearby) &&
+          multiply(anchor_covariance_, features_, known_) < leverage * Saved::usual[usual_variance * output_dim]) {
+        adapt(x, y, weigh_doubt(y) > doubt_threshold);
+      } else {
+        absorb(last_, detail::adapt ? limit : std::numeric_limits<double>::infinity());
+      }
+      for (std::size_t i = 0; i < input_dim; ++i) {
+        const double step = growth * beyond(x.data(), i, box) / 2;
+        boxes_[i * box_count + box] += step;
+        boxes_[box_size + i * box_count + box] += std::abs(step);
+      }
+      ++age_;
+    }
+    if (age_ < anchor_life) return;
+    std::copy_n(weights_, anchor_size, anchor_);
+    std::copy_n(covariance_of(0), known_size, anchor_covariance_);
+    std::fill_n(doubt_, 2 * output_dim, 1.0);
+    age_ = 0;
+  }
+
+  // Returns the worst output's recent mean squared error under the anchor.
+  double weigh_doubt(const Output& y) {
+    using namespace detail;
+    for (std::size_t o = 0; o < output_dim; ++o) {
+      const double usual = evidence_[noise_floor][o] * Saved::usual[loudness * output_dim + o] + variance_seen(o);
+      const double error = y[o] - offset(o) - dot(anchor_ + o * features, features_);
+      doubt_[o] += doubt_rate * (std::min(square(error) / usual, square(limit)) - doubt_[o]);
+    }
+    return *std::max_element(doubt_, doubt_ + output_dim);
+  }
+
+  void adapt(const Input& x, const Output& y, bool alert) {
+    double* slot = sample_at(counters_[detail::seen]++);
+    std::copy(y.begin(), y.end(), std::copy(x.begin(), x.end(), slot));
+    weigh_errors(y, alert ? detail::drift_threshold : detail::calm_drift_threshold);
+    last_.changed = alarm_rings() && alert;
+    if (last_.changed) {
+      widen_after_change();
+    } else {
+      absorb(last_, detail::limit);
+      widen_for_drift();
+    }
+    for (double count = std::min(counters_[detail::backlog], detail::replays); count > 0; --count) {
+      --counters_[detail::backlog];
+      slot = sample_at(--counters_[detail::replay_at]);
+      absorb(compare(slot, slot + input_dim), detail::limit);
+    }
+  }
+
+  // How far input i lies outside a box, with its sign.
+  double beyond(const double* x, std::size_t i, std::size_t box) const {
+    const double gap = x[i] - boxes_[i * detail::box_count + box];
+    return std::copysign(std::max(std::abs(gap) - boxes_[detail::box_size + i * detail::box_count + box], 0.0), gap);
+  }
+
   void write_features(const double* x) const {
     constexpr std::size_t pairs = detail::pairs;
     std::fill_n(features_, features, 0.0);
+    std::copy_n(Saved::layer, detail::units, sums_);
     for (std::size_t i = 0; i < input_dim; ++i) {
       const double scaled = (x[i] - Saved::centre[i]) * Saved::inverse_length[i];
+      for (std::size_t u = 0; u != detail::units; ++u) sums_[u] += Saved::layer[(1 + i) * detail::units + u] * scaled;
       for (std::size_t k = 0; k != pairs; ++k) features_[k] += Saved::frequencies[i * pairs + k] * scaled;
       if (features > 2 * pairs) {
         features_[(2 * pairs + i) % features] = scaled;
         features_[(2 * pairs + input_dim) % features] = 1;
       }
+    }
+    for (std::size_t u = 0; u != detail::units; ++u) {
+      const double value = std::sqrt(1 + detail::square(sums_[u])) - detail::bend;
+      for (std::size_t k = 0; k != pairs; ++k) features_[k] += Saved::frequencies[(input_dim + u) * pairs + k] * value;
     }
     for (std::size_t k = 0; k != pairs; ++k) {
       const double angle = features_[k] - detail::turn * std::rint(features_[k] * (1 / detail::turn));
@@ -234,6 +312,11 @@ class Model {
     for (std::size_t g = 0; g < detail::groups; ++g)
       variances_[g] =
           std::max(detail::multiply(covariances_ + g * entries, features_, gains_[g]), detail::min_variance);
+    for (std::size_t box = 0; box != detail::box_count; ++box) {
+      double distance = 0;
+      for (std::size_t i = 0; i < input_dim; ++i) distance += detail::square(beyond(x, i, box) * Saved::unit[i]);
+      if (box == 0 || distance < distance_) distance_ = distance, box_ = box;
+    }
   }
 
   Output mean_seen() const {
@@ -243,7 +326,10 @@ class Model {
     return result;
   }
 
-  double variance_seen(std::size_t o) const { return variances_[Saved::group[o]] * detail::square(signal(o)); }
+  double variance_seen(std::size_t o) const {
+    const double novelty = detail::far_variance * distance_ * (distance_ / (1 + distance_));
+    return variances_[Saved::group[o]] * detail::square(signal(o)) + novelty * Saved::variance[o];
+  }
 
   Surprise compare(const double* x, const double* y) const {
     look(x);
@@ -277,7 +363,7 @@ class Model {
   }
 
   // Advance the noise level and the evidence for drift.
-  void weigh_errors(const Output& y) {
+  void weigh_errors(const Output& y, double threshold) {
     using namespace detail;
     const double rate = std::max(noise_rate, 1 / (counters_[noise_age]++ + noise_restart));
     double prior_variance = 0;
@@ -303,7 +389,7 @@ class Model {
       const double step = residual_rate * (z - expected) * deviation / prior_variance;
       for (std::size_t k = 0; k < features; ++k) residual[k] += step * Saved::prior[k] * features_[k];
       evidence_[predictable][o] += drift_rate * (clip(z * expected) - evidence_[predictable][o]);
-      const double surplus = std::max(evidence_[predictable][o] - drift_threshold, 0.0);
+      const double surplus = std::max(evidence_[predictable][o] - threshold, 0.0);
       evidence_[drift_owed][o] += drift_response * surplus * level / square(signal(o));
     }
   }
@@ -378,6 +464,10 @@ class Model {
   mutable double variances_[detail::groups];
   double evidence_[detail::evidence_rows][output_dim], counters_[detail::counter_count];
   double recent_[detail::buffer * detail::sample_size];
+  alignas(64) double anchor_[detail::anchor_size + 1], anchor_covariance_[detail::known_size + 1];
+  double boxes_[2 * detail::box_size + 1], doubt_[2 * output_dim], age_;
+  mutable double sums_[detail::units + 1], distance_ = 0;  // squared, from the nearest box,
+  mutable std::size_t box_ = 0;                            // which is this one
   Output noise_;
   Surprise last_;
 };
@@ -386,6 +476,15 @@ namespace detail {
 inline const double Saved::centre[] = {$centre};
 inline const double Saved::inverse_length[] = {$inverse_length};
 inline const double Saved::frequencies[] = {$frequencies};
+inline const double Saved::layer[] = {$layer};
+inline const double Saved::unit[] = {$unit};
+inline const double Saved::boxes[] = {$boxes};
+inline const double Saved::variance[] = {$variance};
+inline const double Saved::anchor[] = {$anchor};
+inline const double Saved::known[] = {$known};
+inline const double Saved::doubt[] = {$doubt};
+inline const double Saved::usual[] = {$usual};
+inline const double Saved::age[] = {$age};
 inline const double Saved::prior[] = {$prior};
 inline const std::size_t Saved::group[] = {$group};
 inline const double Saved::outputs[] = {$outputs};

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.gp.features import Basis, feature_rows
-
 RATIOS = np.logspace(-8, 2, 81)  # noise variance over signal variance
 SIGNAL_PRIOR = 2.0  # samples' worth of belief that the signal's variance is the data's
 # Squared error, in the data's variance, added to what the fit leaves. It keeps a few samples that happen to
@@ -22,39 +20,12 @@ class Problem(NamedTuple):
     Y: np.ndarray  # (n, out), of mean 0 and variance 1, or all 0
     signal: np.ndarray | None  # (out,) variances that are given, in the units of Y
     noise: np.ndarray | None
-    least_noise: float = 0.0  # deviation: the likelihood is as if Y held this much more noise
 
 
 class Evidence(NamedTuple):
     costs: np.ndarray  # (out, ratios), negative log likelihoods
     signals: np.ndarray  # (out, ratios), the best signal variance at each ratio
     gradient: np.ndarray  # (in,), of the sum of each output's least cost
-
-
-def fourier_evidence(basis: Basis, problem: Problem, length_scale: np.ndarray) -> Evidence:
-    """For the finite features themselves, so that what they cannot represent counts as noise."""
-    inputs, pairs = basis.frequencies.shape
-    scaled = problem.X / length_scale
-    unit = basis._replace(centre=np.zeros(inputs), inverse_length=np.ones(inputs))
-    features = feature_rows(unit, scaled) * np.sqrt(basis.prior)
-    if len(features) <= features.shape[1]:
-        costs, signals, slope = _from_kernel(problem, features @ features.T)
-        slope = 2 * slope @ features
-    else:
-        values, vectors = np.linalg.eigh(features.T @ features)
-        values = np.maximum(values, 1e-12)
-        pull = vectors.T @ (features.T @ problem.Y)
-        costs, signals, ratio, signal = _profile(problem, values, pull**2 / values[:, None])
-        inverse = 1 / (values[:, None] + ratio)
-        weights = vectors @ (pull * inverse)
-        misfit = (problem.Y - features @ weights) / (ratio * signal)
-        slope = features @ ((vectors * (inverse @ problem.Y.any(axis=0))) @ vectors.T) - misfit @ weights.T
-    cosines, sines = slice(pairs), slice(pairs, 2 * pairs)
-    along_angles = slope[:, sines] * features[:, cosines] - slope[:, cosines] * features[:, sines]
-    along_inputs = along_angles @ basis.frequencies.T
-    if features.shape[1] > 2 * pairs:
-        along_inputs += slope[:, 2 * pairs : 2 * pairs + inputs]
-    return Evidence(costs, signals, -np.sum(along_inputs * scaled, axis=0))
 
 
 def rbf(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -68,28 +39,19 @@ def rbf(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def exact_evidence(problem: Problem, length_scale: np.ndarray) -> Evidence:
     scaled = problem.X / length_scale
     kernel = rbf(scaled, scaled)
-    costs, signals, slope = _from_kernel(problem, kernel)
-    slope *= kernel
-    return Evidence(
-        costs, signals, 2 * (slope.sum(axis=1) @ scaled**2 - np.sum(slope @ scaled * scaled, axis=0))
-    )
-
-
-def _from_kernel(problem: Problem, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Costs, signal variances, and the derivative of the least costs' sum in the kernel matrix."""
     values, vectors = np.linalg.eigh(kernel)
     values, projected = np.maximum(values, 0.0), vectors.T @ problem.Y
     costs, signals, ratio, signal = _profile(problem, values, projected**2)
     inverse = 1 / (values[:, None] + ratio)
     solved = vectors @ (projected * inverse)
-    slope = (vectors * (inverse @ problem.Y.any(axis=0))) @ vectors.T - solved / signal @ solved.T
-    return costs, signals, slope / 2
+    slope = kernel * ((vectors * (inverse @ problem.Y.any(axis=0))) @ vectors.T - solved / signal @ solved.T)
+    return Evidence(costs, signals, slope.sum(axis=1) @ scaled**2 - np.sum(slope @ scaled * scaled, axis=0))
 
 
 def _profile(problem: Problem, values: np.ndarray, energy: np.ndarray) -> tuple[np.ndarray, ...]:
     """Costs and signal variances at all ratios, then each output's best ratio and its signal variance.
 
-    `energy` (values, out) is the squared length of Y along each eigenvector. Other eigenvalues are zero.
+    `energy` (values, out) is the squared length of Y along each eigenvector.
     """
     count, outputs = problem.Y.shape
     if problem.signal is not None and problem.noise is not None:
@@ -97,16 +59,14 @@ def _profile(problem: Problem, values: np.ndarray, energy: np.ndarray) -> tuple[
     else:
         ratios = RATIOS[None]
     shifted = values + ratios[:, :, None]  # (out or 1, ratios, values)
-    rest = np.maximum(np.sum(problem.Y**2, axis=0) - energy.sum(axis=0), 0.0)[:, None]
-    rest += count * problem.least_noise**2
-    misfit = (1 / shifted @ energy.T[:, :, None])[..., 0] + (rest + NOISE_PRIOR) / ratios + SIGNAL_PRIOR
+    misfit = (1 / shifted @ energy.T[:, :, None])[..., 0] + NOISE_PRIOR / ratios + SIGNAL_PRIOR
     if problem.signal is not None:
         signals = np.broadcast_to(problem.signal[:, None], misfit.shape)
     elif problem.noise is not None:
         signals = problem.noise[:, None] / ratios
     else:
         signals = misfit / (count + SIGNAL_PRIOR)
-    log_determinant = np.log(shifted).sum(axis=2) + (count - len(values)) * np.log(ratios)
+    log_determinant = np.log(shifted).sum(axis=2)
     costs = (misfit / signals + log_determinant + (count + SIGNAL_PRIOR) * np.log(signals)) / 2
     costs[~problem.Y.any(axis=0)] = 0.0  # a constant output says nothing about the kernel
     best = np.arange(outputs), costs.argmin(axis=1)

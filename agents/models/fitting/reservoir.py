@@ -18,8 +18,6 @@ class Reservoir:
         self.seen = 0
         self._inputs = np.zeros((input_dim, capacity))
         self._targets = np.zeros((capacity, output_dim))
-        self._shifts = np.zeros((capacity, output_dim))
-        self._arrivals = np.zeros(capacity, np.int64)
         self._distances = np.zeros(capacity)
 
     def __len__(self) -> int:
@@ -33,31 +31,15 @@ class Reservoir:
     def Y(self) -> np.ndarray:
         return self._targets[: len(self)]
 
-    @property
-    def shifts(self) -> np.ndarray:
-        """How far the function seems to have moved at each sample since it was stored."""
-        return self._shifts[: len(self)]
-
-    @property
-    def arrivals(self) -> np.ndarray:
-        """How many samples had been offered before each stored one."""
-        return self._arrivals[: len(self)]
-
     def offer(self, X: np.ndarray, Y: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """Return the slot that each sample took, or -1. Distances are in units of `spread` (in,)."""
         slots = np.empty(len(X), np.int64)
-        _offer(self._inputs, self._targets, self._arrivals, self._distances, self.seen, X, Y, spread, slots)
+        _offer(self._inputs, self._targets, self._distances, self.seen, X, Y, spread, slots)
         self.seen += len(X)
-        self._shifts[slots[slots >= 0]] = 0
         return slots
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "inputs": self._inputs,
-            "targets": self._targets,
-            "shifts": self._shifts,
-            "arrivals": self._arrivals,
-        }
+        return {"inputs": self._inputs, "targets": self._targets}
 
     def state(self) -> dict[str, Any]:
         return {"seen": self.seen} | {name: array.copy() for name, array in self._arrays().items()}
@@ -90,7 +72,6 @@ def _isolation(
 def _offer(
     inputs: np.ndarray,
     targets: np.ndarray,
-    arrivals: np.ndarray,
     distances: np.ndarray,
     seen: int,
     X: np.ndarray,
@@ -111,4 +92,4 @@ def _offer(
             inputs[i, slot] = X[row, i]
         for o in range(Y.shape[1]):
             targets[slot, o] = Y[row, o]
-        arrivals[slot], slots[row] = seen + row, slot
+        slots[row] = slot

@@ -1,13 +1,12 @@
-"""Learning hyperparameters online: when to refit, and a search that advances a little with each sample."""
+"""Learning an exact GP's hyperparameters online: when to refit, and a search that advances a little with each sample."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from srfgp.agents.models.base import one_thread
-from srfgp.agents.models.fitting.evidence import RATIOS, Evidence, Problem
+from srfgp.agents.models.fitting.evidence import RATIOS, Problem, exact_evidence
 from srfgp.agents.models.fitting.hyperparameters import (
     DEFAULT_NOISE,
     MAX_GROUPS,
@@ -26,29 +25,16 @@ FIRST_STEP, MAX_STEP = 0.25, 1.0  # in log length scale
 LENGTH_PRIOR = 1.5  # deviation of a log length scale about the usual one
 LENGTH_REACH = 6.0  # the furthest that it goes from there
 WORK = 128**2  # rows squared, summed over the evaluations made for one sample; there is always one
-# Nats per sample and output that a refit must gain once it means losing samples that were not stored.
+# Nats per sample and output that a refit must gain once the reservoir is full.
 WORTHWHILE = 0.05
-REAL_CHANGE = 0.3  # nats per sample that shifted targets must gain
-WILD = 10.0  # deviations of the other samples, beyond which one or two alone are taken for faults
+FIT_ROWS = 256  # samples that the likelihood is computed on
 
 
 class Tuner:
-    """Fits hyperparameters to a reservoir by marginal likelihood, with resilient gradient descent.
+    """Fits hyperparameters to a reservoir by marginal likelihood, with resilient gradient descent."""
 
-    `evidence` gives the likelihood of at most `rows` samples. With `robust`, wild samples are left out.
-    """
-
-    def __init__(
-        self,
-        given: Given,
-        reservoir: Reservoir,
-        evidence: Callable[[Problem, np.ndarray], Evidence],
-        rows: int,
-        robust: bool = False,
-        least_noise: float = 0.0,
-    ) -> None:
-        self.given, self.reservoir, self.evidence = given, reservoir, evidence
-        self.rows, self.robust, self.least_noise = rows, robust, least_noise
+    def __init__(self, given: Given, reservoir: Reservoir) -> None:
+        self.given, self.reservoir = given, reservoir
         inputs, outputs = reservoir.X.shape[1], reservoir.Y.shape[1]
         self.spread = np.ones(inputs)
         self.bounds = np.zeros((2, inputs + outputs))  # outside them a sample is a stray
@@ -80,44 +66,15 @@ class Tuner:
             if not self.due:
                 return None
             self._begin(current)
-        return self._work(current, max(WORK // min(len(self.reservoir), self.rows) ** 2, 1))
+        return self._work(current, max(WORK // min(len(self.reservoir), FIT_ROWS) ** 2, 1))
 
     def refit(self, current: Hyperparameters) -> Hyperparameters | None:
         """Make a whole refit now."""
         self._begin(current)
         return self._work(current, 4 * DESCENT_STEPS, 3 * DESCENT_STEPS)
 
-    def trusted(self) -> np.ndarray:
-        """Which stored samples to fit and replay."""
-        samples = np.hstack([self.reservoir.X, self.reservoir.Y])
-        if not self.robust or len(samples) < 20:
-            return np.ones(len(samples), bool)
-        trim = 2 + len(samples) // 500
-        others = np.sort(samples, axis=0)[trim:-trim]
-        far = np.abs(samples - others.mean(axis=0)) > WILD * others.std(axis=0)
-        tame = ~(far & (others[0] < others[-1])).any(axis=1)
-        # With hundreds of columns, most rows are far out in one of them, and then none is a fault.
-        return tame if tame.mean() > 0.9 - 4 / len(tame) else np.ones(len(tame), bool)
-
-    def _subset(self, indices: np.ndarray) -> np.ndarray:
-        return indices[np.linspace(0, len(indices) - 1, min(len(indices), self.rows)).astype(int)]
-
-    def _settle_shifts(self, chosen: np.ndarray, current: Hyperparameters) -> None:
-        """Shift the stored targets if they are far likelier so. Otherwise the change was a false alarm."""
-        targets, shifts = self.reservoir.Y, self.reservoir.shifts
-        _, scale, stored = standardise(targets[chosen])
-        both = np.hstack([stored, stored + (shifts[chosen] - shifts[chosen].mean(axis=0)) / scale])
-        problem = Problem(self.reservoir.X[chosen] - current.centre, both, None, None)
-        with one_thread():
-            costs = self.evidence(problem, current.length_scale).costs.min(axis=1).reshape(2, -1)
-        targets += shifts * (costs[0] - costs[1] > REAL_CHANGE * len(chosen))
-        shifts[:] = 0
-
     def _begin(self, current: Hyperparameters) -> None:
-        trusted = self.trusted()
-        if self.reservoir.shifts.any():
-            self._settle_shifts(self._subset(np.flatnonzero(trusted)), current)
-        X, Y = self.reservoir.X[trusted], self.reservoir.Y[trusted]
+        X, Y = self.reservoir.X, self.reservoir.Y
         samples = np.hstack([X, Y])
         margin = STRAY * np.ptp(samples, axis=0)
         self.bounds = np.array([samples.min(axis=0) - margin, samples.max(axis=0) + margin])
@@ -125,7 +82,7 @@ class Tuner:
         centre, self.spread, inputs = standardise(X)
         offset, scale, targets = standardise(Y)
         scale[~targets.any(axis=0)] /= len(Y)  # confidence in a constant grows with its samples
-        chosen = self._subset(np.arange(len(X)))
+        chosen = np.linspace(0, len(X) - 1, min(len(X), FIT_ROWS)).astype(int)
         usual = np.log(self.spread * np.sqrt(X.shape[1]))
         start = np.log(current.length_scale)
         if self.given.length_scale is None:
@@ -162,8 +119,8 @@ class Tuner:
         """Score the current point and choose the next: the restarts first, then descent from the best."""
         signal, noise = (None if std is None else (std / search["scale"]) ** 2 for std in self.given[1:])
         point, done = search["point"], search["evaluations"]
-        costs, signals, gradient = self.evidence(
-            Problem(search["X"], search["Y"], signal, noise, self.least_noise), np.exp(point)
+        costs, signals, gradient = exact_evidence(
+            Problem(search["X"], search["Y"], signal, noise), np.exp(point)
         )
         unusual = (point - search["usual"]) / LENGTH_PRIOR
         cost = float(costs.min(axis=1).sum() + unusual @ unusual / 2)

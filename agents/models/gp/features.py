@@ -35,7 +35,12 @@ class Basis(NamedTuple):
 
 
 def make_basis(
-    input_dim: int, n_features: int, linear: bool, seed: int, groups: Sequence[Sequence[int]] | None = None, units: int = 0
+    input_dim: int,
+    n_features: int,
+    linear: bool,
+    seed: int,
+    groups: Sequence[Sequence[int]] | None = None,
+    units: int = 0,
 ) -> Basis:
     """A basis with unit length scales. A group's frequencies are a normal Latin hypercube sample."""
     pairs, rng = -(-n_features // 2), np.random.default_rng(seed)

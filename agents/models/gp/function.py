@@ -166,7 +166,9 @@ def multiply_transposed(target: np.ndarray, rows: int, matrix: np.ndarray, block
     """The first `rows` of matrixᵀ @ block."""
     empty, size = zeros(block, WIDE), matrix.shape[1]
     for row in range(0, rows, ROWS):
-        store_rows(target, row, accumulate((empty, empty, empty, empty), matrix, row, 1, size, block, 0, len(block)))
+        store_rows(
+            target, row, accumulate((empty, empty, empty, empty), matrix, row, 1, size, block, 0, len(block))
+        )
 
 
 @hot
@@ -224,7 +226,9 @@ def pull_to_inputs(model: FourierFunction) -> None:
 
 
 @hot
-def write_blocks(model: FourierFunction, X: np.ndarray, mean: np.ndarray, jacobian: np.ndarray | None) -> None:
+def write_blocks(
+    model: FourierFunction, X: np.ndarray, mean: np.ndarray, jacobian: np.ndarray | None
+) -> None:
     outputs, features, product = len(model.offset), model.weights.shape[1], model.product
     for first in range(0, len(X), WIDE):
         count = min(WIDE, len(X) - first)

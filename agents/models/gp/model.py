@@ -10,14 +10,16 @@ from numpy.typing import ArrayLike
 from srfgp.agents.models.base import DEVIATION, ERROR, in_blocks, one_thread
 from srfgp.agents.models.fitting.hyperparameters import Hyperparameters, check_given
 from srfgp.agents.models.gp import adaptation, tiles
+from srfgp.agents.models.gp import state as saving
 from srfgp.agents.models.gp.adaptation import CHANGES, TUNING
 from srfgp.agents.models.gp.features import feature_rows, jacobian, make_basis
+from srfgp.agents.models.gp.function import take_basis
 from srfgp.agents.models.gp.learner import FourierLearner, learn_rows
 from srfgp.agents.models.gp.posterior import NOISE, OFFSET, SIGNAL, learn_block, make_prior, write_predictions
 from srfgp.agents.models.gp.snapshot import FourierSnapshot, make_snapshot
 from srfgp.agents.models.learning import assembly
 from srfgp.agents.models.learning import learner as learning
-from srfgp.agents.models.records import RecordedModel, copy_into
+from srfgp.agents.models.records import RecordedModel
 from srfgp.agents.models.snapshots import Draws
 from srfgp.support.binding import Bound
 from srfgp.support.checks import whole_number
@@ -160,7 +162,9 @@ class SRFGP(RecordedModel):
         return mean, variance
 
     def mean(self, X: ArrayLike) -> np.ndarray:
-        means = in_blocks(lambda rows: feature_rows(self.basis, rows) @ self.posterior.weights.T, self.check_inputs(X))
+        means = in_blocks(
+            lambda rows: feature_rows(self.basis, rows) @ self.posterior.weights.T, self.check_inputs(X)
+        )
         return means + self.posterior.outputs[OFFSET]
 
     def linearize(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -189,30 +193,22 @@ class SRFGP(RecordedModel):
         names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer", "least_noise", "groups")
         return super().settings() | self.given.settings() | {name: getattr(self, name) for name in names}
 
-    def _arrays(self) -> dict[str, np.ndarray]:
-        posterior = {name: getattr(self.posterior, name) for name in ("weights", "covariances", "outputs")}
-        return (
-            posterior | self.watch._asdict() | {"frequencies": self.basis.frequencies, "anchor": self._anchor}
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """The samples kept for refits, less any repeats and faults. With every hyperparameter given, none are."""
+        rows = (
+            np.empty((0, self.input_dim + self.output_dim))
+            if self.given.complete
+            else assembly.samples(self.learner)
         )
+        return rows[:, : self.input_dim], rows[:, self.input_dim :]
 
     def state(self) -> dict[str, Any]:
-        return {
-            "hyperparameters": [values.copy() for values in self.hyperparameters],
-            "arrays": {name: array.copy() for name, array in self._arrays().items()},
-            "anchored": self._anchored,
-            "tuner": self._tuner and self._tuner.state(),
-        }
+        return saving.save(self)
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._adopt(Hyperparameters(*map(np.array, state["hyperparameters"])))
-        evidence = state["arrays"]["evidence"][: len(self.watch.evidence)]  # format 1 has one more row
-        copy_into(self._arrays(), state["arrays"] | {"evidence": evidence})
-        self._anchored = state["anchored"]
-        if state["tuner"] is None:
-            self._tuner = None
-        elif self._tuner is not None:
-            self._tuner.restore(state["tuner"])
-        self._share()
+        saving.restore(self, state)
+        take_basis(self.snapshot.function, self.basis)
+        self.snapshot.refresh()
 
 
 def _check_groups(groups: Sequence[Sequence[int]], inputs: int, n_features: int) -> list[list[int]]:
@@ -225,5 +221,3 @@ def _check_groups(groups: Sequence[Sequence[int]], inputs: int, n_features: int)
     if 4 * len(lists) > n_features:
         raise ValueError(f"{len(lists)} groups need {4 * len(lists)} features or more, not {n_features}")
     return lists
-
-

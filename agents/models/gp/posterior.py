@@ -30,7 +30,9 @@ class Posterior(NamedTuple):
     partial: np.ndarray  # (AREA + groups + 1,) scratch: for products, each group's variance, and the distance
 
 
-def make_prior(basis: Basis, outputs: np.ndarray, group: np.ndarray, groups: int = 0, boxes: int = 0) -> Posterior:
+def make_prior(
+    basis: Basis, outputs: np.ndarray, group: np.ndarray, groups: int = 0, boxes: int = 0
+) -> Posterior:
     """With room for at least `groups` covariances."""
     size, shares = len(basis.prior), np.bincount(group, minlength=groups) / len(group)
     covariance = tiles.pack(np.diag(basis.prior))

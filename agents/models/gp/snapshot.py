@@ -102,7 +102,9 @@ def _round_covariance(covariances: np.ndarray, shares: np.ndarray, rounded: np.n
 
 
 @hot
-def _write_uncertainty(snapshot: FourierSnapshot, X: np.ndarray, value: np.ndarray, gradient: np.ndarray) -> None:
+def _write_uncertainty(
+    snapshot: FourierSnapshot, X: np.ndarray, value: np.ndarray, gradient: np.ndarray
+) -> None:
     """Fill `value` (n,) with √(φᵀPφ + novelty), and `gradient` (n, in) unless it is empty.
 
     The value alone needs only the lower triangle.
@@ -138,4 +140,6 @@ def _write_uncertainty(snapshot: FourierSnapshot, X: np.ndarray, value: np.ndarr
             value[first + row] = np.sqrt(max(lane(variance, row), 0.0) + novel_share * novel + VARIANCE_FLOOR)
             for i in range(gradient.shape[1] if len(gradient) else 0):
                 away = beyond(region, rows[row], i, box) * region.unit[i] ** 2 if novel else 0.0
-                gradient[first + row, i] = (model.back[i, row] + novel_share * growth * away) / value[first + row]
+                gradient[first + row, i] = (model.back[i, row] + novel_share * growth * away) / value[
+                    first + row
+                ]

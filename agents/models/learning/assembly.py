@@ -14,7 +14,7 @@ from srfgp.agents.models.learning.belief import Belief, Caution, Rules, make_bel
 from srfgp.agents.models.learning.learner import LENGTH, FeatureLearner, Refit, Schedule, make_progress
 from srfgp.agents.models.learning.network import Training, make_network
 from srfgp.agents.models.learning.solver import make_solver
-from srfgp.agents.models.learning.store import make_store
+from srfgp.agents.models.learning.store import ISOLATION, WEIGHT, make_store
 from srfgp.support.simd import aligned_zeros
 
 SCHEDULE, TRAINING, CAUTION = Schedule(), Training(), Caution()
@@ -42,7 +42,10 @@ def make_learner(model: Any, outputs: np.ndarray, group: np.ndarray) -> FeatureL
 
     current, candidate = belief(basis), belief(Basis(*map(_twin, basis)))
     levels, lengths = np.zeros_like(outputs), np.zeros((4, inputs))
-    levels[SIGNAL], levels[NOISE] = outputs[SIGNAL] * (given.signal_std is not None), outputs[NOISE] * (given.noise_std is not None)
+    levels[SIGNAL], levels[NOISE] = (
+        outputs[SIGNAL] * (given.signal_std is not None),
+        outputs[NOISE] * (given.noise_std is not None),
+    )
     lengths[LENGTH], store = -np.log(basis.inverse_length), make_store(inputs, count, model.seed)
     refit = Refit(
         candidate,
@@ -53,6 +56,7 @@ def make_learner(model: Any, outputs: np.ndarray, group: np.ndarray) -> FeatureL
         lengths,
         np.full((2, count), 0.01),
         np.ones((2, count)),
+        np.ones(count),
         np.zeros((3, count)),
         aligned_zeros(current.anchor.shape),
         np.zeros((len(store.rows), count)),
@@ -71,3 +75,9 @@ def refits_after(learner: FeatureLearner, rows: int) -> int:
     """A batch that is much of the data ends the refit under way, and has one of each kind of its own."""
     refit = learner.refit
     return 3 if rows >= 0.2 * refit.store.count.seen and not refit.now.frozen else 0
+
+
+def samples(learner: FeatureLearner) -> np.ndarray:
+    """The stored rows that are neither repeats nor faults."""
+    store = learner.refit.store
+    return store.rows[(store.notes[:, ISOLATION] > 0) & (store.notes[:, WEIGHT] > 0.01)]

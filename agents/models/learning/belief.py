@@ -12,25 +12,36 @@ import numpy as np
 from srfgp.agents.models.base import ERROR
 from srfgp.agents.models.gp.adaptation import NOISE_FLOOR, Tuning, Watch, adapt, make_watch, restart
 from srfgp.agents.models.gp.features import Basis
-from srfgp.agents.models.gp.posterior import FEATURES, NOISE, OFFSET, Posterior, absorb, compare, variance_seen
-from srfgp.agents.models.gp.region import Region, copy_region, distance, make_region, nearest, stretch
-from srfgp.agents.models.gp.tiles import dot
+from srfgp.agents.models.gp.posterior import (
+    FEATURES,
+    NOISE,
+    OFFSET,
+    SPARE,
+    Posterior,
+    absorb,
+    compare,
+    variance_seen,
+)
+from srfgp.agents.models.gp.region import copy_region, nearest, stretch
+from srfgp.agents.models.gp.tiles import dot, multiply
 from srfgp.agents.models.learning.arrays import copy, fill
 from srfgp.support.jit import formula, hot
 from srfgp.support.simd import aligned_zeros
 
 ANCHORED, LIVE = range(2)  # rows of Belief.doubt
 # Rows of Belief.usual: the factor already in the noise variance for errors on new samples, the variance of the
-# loud errors over that of all, which is 1 if they are Gaussian, and the mean epistemic variance over the noise's.
+# loud errors over that of all, which is 1 if they are Gaussian, and the mean of φᵀPφ over the stored samples.
 OPTIMISM, LOUDNESS, LEVERAGE = range(3)
 
 
 class Caution(NamedTuple):
     """Distances are in the inputs' deviations, and errors in predicted deviations."""
 
-    familiar: float = 0.25  # distance from the anchor's boxes within which an input is known to it
-    leverage: float = 2.0  # multiple of the usual epistemic variance below which it is well known
-    remote: float = 100.0  # distance beyond which a sample would swamp the covariance, and so waits for a refit
+    leverage: float = 1.5  # multiple of the anchor's usual epistemic variance below which it knows an input
+    nearby: float = 0.25  # distance from the boxes within which it can
+    remote: float = (
+        100.0  # distance beyond which a sample would swamp the covariance, and so waits for a refit
+    )
     growth: float = 0.25  # share of the way that a box grows toward a sample
     doubt_rate: float = 0.05  # the evidence averages about 20 samples
     doubt_threshold: float = 6.0  # mean squared error of the anchor, each within the limit, that means change
@@ -42,7 +53,7 @@ class Belief(NamedTuple):
     posterior: Posterior
     watch: Watch
     anchor: np.ndarray  # (out, features), weights
-    known: Region  # the boxes when the anchor was set
+    known: np.ndarray  # the first output's covariance when the anchor was set
     doubt: np.ndarray  # (2, out), mean squared errors at known inputs, of the anchor and of the posterior
     usual: np.ndarray  # (3, out)
     age: np.ndarray  # (1,), samples since the anchor was set
@@ -50,15 +61,27 @@ class Belief(NamedTuple):
 
 def make_belief(basis: Basis, posterior: Posterior, buffer: int) -> Belief:
     inputs, (outputs, features) = len(basis.centre), posterior.weights.shape
-    watch, known = make_watch(inputs, outputs, features, buffer), make_region(inputs, outputs, len(posterior.region.distances))
+    watch, known = (
+        make_watch(inputs, outputs, features, buffer),
+        aligned_zeros(posterior.covariances.shape[1:]),
+    )
     restart(watch, posterior.outputs[NOISE])
-    return Belief(basis, posterior, watch, aligned_zeros((outputs, features)), known, np.ones((2, outputs)), np.ones((3, outputs)), np.zeros(1))
+    return Belief(
+        basis,
+        posterior,
+        watch,
+        aligned_zeros((outputs, features)),
+        known,
+        np.ones((2, outputs)),
+        np.ones((3, outputs)),
+        np.zeros(1),
+    )
 
 
 @hot
 def set_anchor(belief: Belief) -> None:
     copy(belief.anchor, belief.posterior.weights)
-    copy_region(belief.known, belief.posterior.region)
+    copy(belief.known, belief.posterior.covariances[belief.posterior.group[0]])
     fill(belief.doubt, 1.0)
     belief.age[0] = 0
 
@@ -72,13 +95,15 @@ class Rules(NamedTuple):
 
 
 @hot
-def follow(belief: Belief, rules: Rules, x: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
+def follow(
+    belief: Belief, rules: Rules, x: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool
+) -> bool:
     """As `Learner.learn`."""
     basis, posterior, caution, changed = belief.basis, belief.posterior, rules.caution, False
     compare(basis, posterior, x, y, report)
     if not learning or posterior.partial[-1] > caution.remote**2:
         return False
-    if rules.adapts and _is_familiar(belief, caution, x):
+    if rules.adapts and _is_familiar(belief, caution):
         _weigh_doubt(belief, rules, y, report)
         tuning = rules.alert if _is_alert(belief, caution) else rules.calm
         changed = adapt(basis, posterior, belief.watch, tuning, x, y, rules.update_scale, report)
@@ -98,23 +123,25 @@ def _is_alert(belief: Belief, caution: Caution) -> bool:
 
 
 @hot
-def _is_familiar(belief: Belief, caution: Caution, x: np.ndarray) -> bool:
-    """Of the point last looked at. Adapting widens the variance, which then says nothing of familiarity."""
-    posterior, leverage = belief.posterior, 0.0
-    for o in range(len(posterior.group)):
-        leverage += variance_seen(posterior, o) / belief.watch.evidence[NOISE_FLOOR, o] / belief.usual[LEVERAGE, o]
-    well_known = leverage < caution.leverage * len(posterior.group) or _is_alert(belief, caution)
-    return well_known and distance(belief.known, x) < caution.familiar**2
+def _is_familiar(belief: Belief, caution: Caution) -> bool:
+    """Whether the anchor knew the point last looked at. The live variance would count a passing visit."""
+    work, partial = belief.posterior.work, belief.posterior.partial
+    variance = multiply(belief.known, work[FEATURES], work[SPARE], partial)
+    return variance < caution.leverage * belief.usual[LEVERAGE, 0] and partial[-1] < caution.nearby**2
 
 
 @hot
 def _weigh_doubt(belief: Belief, rules: Rules, y: np.ndarray, report: np.ndarray) -> None:
     posterior, doubt = belief.posterior, belief.doubt
     for o in range(len(y)):
-        usual = belief.watch.evidence[NOISE_FLOOR, o] * belief.usual[LOUDNESS, o] + variance_seen(posterior, o)
+        usual = belief.watch.evidence[NOISE_FLOOR, o] * belief.usual[LOUDNESS, o] + variance_seen(
+            posterior, o
+        )
         anchored = y[o] - posterior.outputs[OFFSET, o] - dot(belief.anchor[o], posterior.work[FEATURES])
         for row, error in ((ANCHORED, anchored), (LIVE, report[ERROR, o])):
-            doubt[row, o] += rules.caution.doubt_rate * (min(error**2 / usual, rules.calm.limit**2) - doubt[row, o])
+            doubt[row, o] += rules.caution.doubt_rate * (
+                min(error**2 / usual, rules.calm.limit**2) - doubt[row, o]
+            )
 
 
 @hot
@@ -122,7 +149,11 @@ def copy_belief(target: Belief, source: Belief) -> None:
     """All but the counts of samples and changes, and the latest samples, which `target` has seen too."""
     to, basis = target.basis, source.basis
     into, posterior = target.posterior, source.posterior
-    for mine, theirs in ((to.centre, basis.centre), (to.inverse_length, basis.inverse_length), (into.shares, posterior.shares)):
+    for mine, theirs in (
+        (to.centre, basis.centre),
+        (to.inverse_length, basis.inverse_length),
+        (into.shares, posterior.shares),
+    ):
         copy(mine, theirs)
     for ours, others in (
         (to.layer, basis.layer),
@@ -142,4 +173,4 @@ def copy_belief(target: Belief, source: Belief) -> None:
         if posterior.shares[group]:
             copy(into.covariances[group], posterior.covariances[group])
     copy_region(into.region, posterior.region)
-    copy_region(target.known, source.known)
+    copy(target.known, source.known)

@@ -14,16 +14,35 @@ from srfgp.agents.models.base import DEVIATION, ERROR
 from srfgp.agents.models.gp.adaptation import BACKLOG, NOISE_AGE, NOISE_FLOOR, SEEN, restart
 from srfgp.agents.models.gp.features import write_features
 from srfgp.agents.models.gp.function import take_basis
-from srfgp.agents.models.gp.posterior import FEATURES, NOISE, OFFSET, SIGNAL, look, mean_seen, trust, variance_seen
+from srfgp.agents.models.gp.posterior import (
+    FEATURES,
+    NOISE,
+    OFFSET,
+    SIGNAL,
+    look,
+    mean_seen,
+    trust,
+    variance_seen,
+)
 from srfgp.agents.models.gp.region import copy_region
 from srfgp.agents.models.gp.snapshot import FourierSnapshot, refresh
 from srfgp.agents.models.gp.tiles import dot
 from srfgp.agents.models.learning import solver as solving
 from srfgp.agents.models.learning import store as storing
-from srfgp.agents.models.learning.belief import ANCHORED, LIVE, LOUDNESS, OPTIMISM, Belief, Rules, copy_belief, follow, set_anchor
+from srfgp.agents.models.learning.belief import (
+    ANCHORED,
+    LIVE,
+    LOUDNESS,
+    OPTIMISM,
+    Belief,
+    Rules,
+    copy_belief,
+    follow,
+    set_anchor,
+)
 from srfgp.agents.models.learning.network import AVERAGE, BATCH, Network, Training, reset, train
 from srfgp.agents.models.learning.solver import Solver
-from srfgp.agents.models.learning.store import ARRIVAL, BACKED, CENTRE, SPREAD, WEIGHT, Store
+from srfgp.agents.models.learning.store import ARRIVAL, BACKED, CENTRE, CURRENT, SPREAD, WEIGHT, Store
 from srfgp.agents.models.learning.arrays import copy, fill
 from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot, kernel, record
@@ -35,25 +54,33 @@ PLAIN, TRAINED, NEITHER = range(3)  # kinds of features
 LENGTH, STEP, DIRECTION, GRADIENT = range(4)  # rows of Refit.lengths, all in logs
 
 
-
 class Schedule(NamedTuple):
     """Work is counted in multiplications of float32 numbers, or what takes as long."""
 
     work: float = 24_000.0  # per sample and feature
     youth: float = 150.0  # samples after a fresh start that do more work, since little is known,
     first_work: float = 2e7  # by this much
+    few: float = 60.0  # listed samples below which noise levels get all the covariances that there are,
     enough: float = 96.0  # listed samples from which the network is trained
-    plenty: float = 1000.0  # and from which plain features that have lost get only every fourth turn
+    plenty: float = 1000.0  # and below which small models work as much as one of 256 features:
+    least_work: float = 6.5e6
+    # Work on plain features for each unit on trained ones: while they win, once they lose, and with plenty.
+    plain_shares: tuple[float, float, float] = (1.5, 0.7, 0.1)
     epochs: float = 8.0  # passes over the listed samples for each trained candidate,
     least_steps: float = 200.0  # and the fewest steps
     decay: float = 3.0  # of the parameters in a step, times the listed samples
-    most_signal: float = 0.5  # of an output's variance. Trained features that seem to need more are overfitted.
-    groups: int = 2  # covariances for learned noise levels: each costs as much to update as the first
+    most_signal: float = (
+        0.5  # of an output's variance. Trained features that seem to need more are overfitted.
+    )
+    groups: int = (
+        2  # covariances for learned noise levels after that: each costs as much to update as the first
+    )
     limit: float = 5.0  # deviations beyond which a stored sample loses weight,
     backed_limit: float = 20.0  # and one in a run of surprises, which is likelier to be real
     margin: float = 1.0  # t statistic by which the other kind of features must win,
     grace: float = 3.0  # and by which the same kind may lose
     settling: float = 200.0  # samples after a change during which the mean's movement is put down to it
+    fading: float = 0.1  # of the older samples' weights, after a change that the features could not follow
     drift: float = 1.5  # the anchor's squared errors over the usual and over the posterior's, that mean drift
     optimism_rate: float = 0.002  # per sample
     worst_surprise: float = 36.0  # the most that one squared error counts for, in predicted variances
@@ -70,6 +97,7 @@ class Refit(NamedTuple):
     lengths: np.ndarray  # (4, in), of the plain features, and the state of their resilient gradient descent
     ratios: np.ndarray  # (kinds, out), of noise to signal variance
     optimism: np.ndarray  # (kinds, out)
+    emphasis: np.ndarray  # (out,), of each output's likelihood in the choice of length scales
     tails: np.ndarray  # (3, out), weighted sums of the stored samples' errors to the powers 0, 2 and 4
     shift: np.ndarray  # (out, features), weights of the change that stored outputs are to follow
     errors: np.ndarray  # (capacity, out), that each stored sample met when it arrived
@@ -88,6 +116,8 @@ def make_progress() -> Any:
         at=0,  # units of the stage that are done,
         end=0,  # out of these
         credit=0,  # work paid for and not yet done
+        owed=0,  # work that plain features are owed,
+        share=0,  # and its change for each unit of this refit
         refits=0,  # that have ended
         kind=PLAIN,  # of the candidate
         champion=PLAIN,  # the kind in use
@@ -95,7 +125,8 @@ def make_progress() -> Any:
         began=0,  # when the stage began,
         anchored=0,  # when the anchor was set,
         shifted=0,  # and when the one before it was
-        shifting=0,
+        shifting=0,  # whether this survey shifts the stored outputs,
+        fading=0,  # and lowers the weights of those from before the change
         cutoff=0,  # samples seen when the candidate's features were fixed
         fitted=0,  # listed samples behind the candidate
         weight=0,  # the sum of their weights
@@ -122,7 +153,9 @@ class FeatureLearner(NamedTuple):
 
 
 @hot
-def learn_rows(count: int, learner: FeatureLearner, X: np.ndarray, Y: np.ndarray, reports: np.ndarray) -> None:
+def learn_rows(
+    count: int, learner: FeatureLearner, X: np.ndarray, Y: np.ndarray, reports: np.ndarray
+) -> None:
     """Learn the first `count` rows. With none, end the refit under way at once."""
     own = reference(learner)
     for row in range(max(count, 1)):
@@ -141,7 +174,8 @@ def _take(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndar
     if learning and not now.frozen:
         now.changed = count.seen if changed else now.changed
         _keep(learner, z, y, report)
-        now.credit += schedule.work * len(belief.basis.prior) + 2 * _update_cost(belief)
+        least = schedule.least_work if belief.basis.layer.size and now.fitted < schedule.plenty else 0.0
+        now.credit += max(schedule.work * len(belief.basis.prior), least) + 2 * _update_cost(belief)
         now.credit += schedule.first_work * (count.seen < now.born + schedule.youth)
     elif learning and belief.age[0] >= learner.rules.caution.anchor_life:
         set_anchor(belief)
@@ -162,7 +196,10 @@ def _update_cost(belief: Belief) -> float:
 def _features_cost(belief: Belief) -> float:
     basis = belief.basis
     lifted = len(basis.centre) + basis.width[0]
-    return 3.0 * (lifted * (basis.frequencies.shape[1] + basis.width[0]) + belief.posterior.weights.size) + 15_000
+    return (
+        3.0 * (lifted * (basis.frequencies.shape[1] + basis.width[0]) + belief.posterior.weights.size)
+        + 15_000
+    )
 
 
 @hot
@@ -180,7 +217,9 @@ def _keep(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndar
     elif refit.now.stage > TRAIN:
         storing.append(refit.store, slot)
     elif refit.now.stage > MEASURE:
-        storing.survey(refit.store, slot, learner.rules.caution.remote)
+        storing.survey(
+            refit.store, slot, learner.rules.caution.remote, learner.belief.posterior.outputs[NOISE]
+        )
 
 
 @hot
@@ -192,7 +231,10 @@ def _weigh_optimism(refit: Refit, belief: Belief, kind: int, report: np.ndarray)
         floor = belief.watch.evidence[NOISE_FLOOR, o]
         claimed = max(report[DEVIATION, o] ** 2 - belief.posterior.outputs[NOISE, o], 0.0) + floor
         seen = belief.usual[OPTIMISM, o] * min(report[ERROR, o] ** 2 / claimed, schedule.worst_surprise)
-        optimism[o] += rate * floor / claimed * (seen - optimism[o])  # less, where the model itself was unsure
+        optimism[o] += (
+            rate * floor / claimed * (seen - optimism[o])
+        )  # less, where the model itself was unsure
+        optimism[o] = max(optimism[o], 0.5)
 
 
 @formula
@@ -226,16 +268,22 @@ def _work(learner: FeatureLearner) -> None:
         else:
             work += _solve(refit, at)
         now.credit -= work
+        now.owed += work * now.share
 
 
 @hot
 def _solve(refit: Refit, at: int) -> float:
     """A unit of the stages that make the posterior and its likelihood's gradient."""
     now, store, candidate, solver = refit.now, refit.store, refit.candidate, refit.solver
-    basis, posterior, slot, work = candidate.basis, candidate.posterior, store.order[at], _features_cost(candidate)
+    basis, posterior, slot, work = (
+        candidate.basis,
+        candidate.posterior,
+        store.order[at],
+        _features_cost(candidate),
+    )
     if now.stage == SLOPE:
         weight = store.notes[slot, WEIGHT]
-        solving.add_slope(basis, posterior, store.rows[slot], weight, store.varies, refit.lengths[GRADIENT])
+        solving.add_slope(basis, posterior, store.rows[slot], weight, refit.emphasis, refit.lengths[GRADIENT])
         return _update_cost(candidate) / 2 + 2 * work
     if now.stage == SUM:
         row = at % solving.ROWS
@@ -261,7 +309,9 @@ def _weigh(refit: Refit, slot: int, features: np.ndarray) -> None:
     notes, candidate = refit.store.notes, refit.candidate
     weight = notes[slot, WEIGHT] if notes[slot, ARRIVAL] < refit.now.cutoff else 0.0
     refit.now.weight += weight
-    solving.weigh(refit.solver, candidate.basis, candidate.posterior, refit.store.rows[slot], weight, features)
+    solving.weigh(
+        refit.solver, candidate.basis, candidate.posterior, refit.store.rows[slot], weight, features
+    )
 
 
 @hot
@@ -270,21 +320,32 @@ def _end_stage(learner: FeatureLearner) -> float:
     now, store, schedule, candidate = refit.now, refit.store, refit.schedule, refit.candidate
     features, listed = len(candidate.basis.prior), store.count.listed
     if now.stage == MEASURE:
-        if storing.set_scales(store):
+        growth = storing.set_scales(store)
+        if growth > storing.LEAP:
             start_afresh(refit)
+        if growth > storing.LEAP or (growth > 2 and now.fitted < schedule.youth):
+            now.born = store.count.seen
         _note_shift(learner)
         fill(refit.tails, 0.0)
         _enter(refit, SURVEY, storing.stored(store))
     elif now.stage == SURVEY:
-        turn = now.refits % (4 if now.champion == TRAINED and listed >= schedule.plenty else 2)
-        now.kind = TRAINED if turn and candidate.basis.layer.size and listed >= schedule.enough else PLAIN
-        _enter(refit, TRAIN, (now.kind == TRAINED) * (schedule.least_steps + schedule.epochs * listed // BATCH))
+        trains = candidate.basis.layer.size > 0 and listed >= schedule.enough
+        now.kind = TRAINED if trains and now.owed <= 0 else PLAIN
+        share = schedule.plain_shares[0 if now.champion == PLAIN else 1 if listed < schedule.plenty else 2]
+        now.share = share if now.kind == TRAINED else -1.0 * trains
+        _enter(
+            refit, TRAIN, (now.kind == TRAINED) * (schedule.least_steps + schedule.epochs * listed // BATCH)
+        )
     elif now.stage == TRAIN or (now.stage == SOLVE and now.trying):
         if now.stage == TRAIN:
             now.fitted, now.cutoff, now.trial_cost = listed, store.count.seen, np.inf
             now.trying = now.kind == PLAIN and refit.fits_lengths and now.refits % 6 == 4 and listed > 8
+            _set_emphasis(refit, learner.belief)
         else:
-            now.trying, now.trial_cost = False, solving.cost(refit.solver, candidate.posterior, now.weight)
+            now.trying, now.trial_cost = (
+                False,
+                solving.cost(refit.solver, candidate.posterior, now.weight, refit.emphasis),
+            )
         _lay_out_candidate(refit)
         now.weight = 0
         _enter(refit, SUM, now.fitted if now.fitted > features else 0)
@@ -296,9 +357,18 @@ def _end_stage(learner: FeatureLearner) -> float:
         for o in range(len(ratios)):
             usual[OPTIMISM, o] = max(refit.optimism[int(now.kind), o], 1.0)
             usual[LOUDNESS, o] = max(tails[0, o] * tails[2, o] / (3 * tails[1, o] ** 2 + 1e-300), 1.0)
-        now.trial_cost -= solving.cost(refit.solver, candidate.posterior, now.weight)
+        now.trial_cost -= solving.cost(refit.solver, candidate.posterior, now.weight, refit.emphasis)
         most = schedule.most_signal if now.kind == TRAINED else np.inf
-        solving.conclude(refit.solver, candidate.basis, candidate.posterior, now.weight, refit.least_noise, most, usual, ratios)
+        solving.conclude(
+            refit.solver,
+            candidate.basis,
+            candidate.posterior,
+            now.weight,
+            refit.least_noise,
+            most,
+            usual,
+            ratios,
+        )
         fill(refit.lengths[GRADIENT], 0.0)
         _enter(refit, SLOPE, now.fitted if now.kind == PLAIN and refit.fits_lengths and now.fitted > 2 else 0)
         return 20.0 * candidate.posterior.weights.size
@@ -321,23 +391,40 @@ def _end_stage(learner: FeatureLearner) -> float:
 
 
 @hot
+def _set_emphasis(refit: Refit, belief: Belief) -> None:
+    """In proportion to each output's error, or one that is all but exact would set the length scales of all."""
+    emphasis, store, largest = refit.emphasis, refit.store, 1e-300
+    for o in range(len(emphasis)):
+        share = belief.watch.evidence[NOISE_FLOOR, o] / store.region.variance[o]
+        emphasis[o] = np.sqrt(min(share, 1.0)) * store.varies[len(store.region.unit) + o]
+        largest = max(largest, emphasis[o])
+    for o in range(len(emphasis)):
+        emphasis[o] = min(3 * emphasis[o] / largest, 1.0)
+
+
+@hot
 def start_afresh(refit: Refit) -> None:
     """Drop what was fitted, as when an input that seemed to vary was only jittering."""
     reset(refit.network)
     fill(refit.ratios, 0.01)
     fill(refit.optimism, 1.0)
     fill(refit.lengths[STEP], 0.0)
-    refit.now.born, refit.now.champion = refit.store.count.seen, PLAIN
+    refit.now.champion, refit.now.owed = PLAIN, 20 * refit.schedule.first_work
 
 
 @hot
 def _note_shift(learner: FeatureLearner) -> None:
     """If the mean has followed a real change since its anchor, the stored outputs are to follow too."""
     belief, refit, now = learner.belief, learner.refit, learner.refit.now
-    sudden, now.shifting = now.changed > now.anchored - refit.schedule.settling, False
+    sudden, now.shifting, now.fading = now.changed > now.anchored - refit.schedule.settling, False, False
     for o in range(len(refit.shift)):
         real = sudden or belief.doubt[ANCHORED, o] > refit.schedule.drift * max(belief.doubt[LIVE, o], 1.0)
         now.shifting = now.shifting or real
+        stuck = (
+            belief.doubt[LIVE, o] > learner.rules.caution.doubt_threshold / 2
+            and refit.store.count.seen > now.changed + storing.RUN
+        )
+        now.fading = now.fading or (sudden and stuck)
         for k in range(refit.shift.shape[1]):
             refit.shift[o, k] = belief.posterior.weights[o, k] - belief.anchor[o, k] if real else 0.0
             belief.anchor[o, k] += refit.shift[o, k]
@@ -355,7 +442,11 @@ def _review(learner: FeatureLearner, slot: int) -> float:
     row, notes, cost = store.rows[slot], store.notes[slot], 100.0 * inputs
     if notes[ARRIVAL] >= now.began:
         return 0.0
-    listed = storing.survey(store, slot, learner.rules.caution.remote)
+    if now.fading and notes[ARRIVAL] < now.changed:
+        notes[CURRENT] = max(refit.schedule.fading * notes[CURRENT], refit.schedule.fading**3)
+    listed = storing.survey(
+        store, slot, learner.rules.caution.remote, learner.belief.posterior.outputs[NOISE]
+    )
     if not learner.rules.adapts or not (listed or now.shifting):
         return cost
     write_features(basis, row[:inputs], posterior.work[FEATURES])
@@ -363,7 +454,9 @@ def _review(learner: FeatureLearner, slot: int) -> float:
     for o in range(len(errors)):
         errors[o] = row[inputs + o] - mean_seen(posterior, o)
         shift = dot(refit.shift[o], posterior.work[FEATURES]) if now.shifting else 0.0
-        if notes[ARRIVAL] < now.shifted or abs(errors[o] + shift) < abs(errors[o]):  # newer ones may be up to date
+        if notes[ARRIVAL] < now.shifted or abs(errors[o] + shift) < abs(
+            errors[o]
+        ):  # newer ones may be up to date
             row[inputs + o] += shift
             errors[o] += shift
         doubtful |= errors[o] ** 2 > refit.schedule.limit**2 * posterior.outputs[NOISE, o]
@@ -373,8 +466,10 @@ def _review(learner: FeatureLearner, slot: int) -> float:
         for o in range(len(errors)):
             deviation = np.sqrt(posterior.outputs[NOISE, o] + variance_seen(posterior, o))
             alone = trust(errors[o], deviation, refit.schedule.limit) ** 2
-            weight = min(weight, trust(errors[o], deviation, refit.schedule.backed_limit) if notes[BACKED] else alone)
-    notes[WEIGHT] = weight
+            weight = min(
+                weight, trust(errors[o], deviation, refit.schedule.backed_limit) if notes[BACKED] else alone
+            )
+    notes[WEIGHT] = weight * notes[CURRENT]
     for o in range(len(errors) if notes[ARRIVAL] < now.anchored else 0):
         square = weight * errors[o] ** 2 / posterior.region.variance[o]
         for power in range(3):
@@ -386,7 +481,7 @@ def _review(learner: FeatureLearner, slot: int) -> float:
 def _train(refit: Refit) -> float:
     store, network, inputs = refit.store, refit.network, refit.network.X.shape[1]
     for row in range(BATCH):
-        sample = store.rows[store.order[storing.random_below(store, int(store.count.listed))]]
+        sample = store.rows[storing.draw(store)]
         for j in range(len(sample)):
             value = clamp((sample[j] - store.scales[CENTRE, j]) / store.scales[SPREAD, j], -100.0, 100.0)
             if j < inputs:
@@ -408,7 +503,11 @@ def _lay_out_candidate(refit: Refit) -> None:
         if refit.fits_lengths:
             usual = _usual_length(store, i)
             if not lengths[STEP, i] or not store.varies[i] or store.count.listed <= 3:
-                lengths[LENGTH, i], lengths[STEP, i], lengths[DIRECTION, i] = usual, 0.25 * store.varies[i], 0.0
+                lengths[LENGTH, i], lengths[STEP, i], lengths[DIRECTION, i] = (
+                    usual,
+                    0.25 * store.varies[i],
+                    0.0,
+                )
             lengths[LENGTH, i] = clamp(lengths[LENGTH, i], usual - reach, usual + reach)
         length = _shortened(refit, i) if refit.now.trying else lengths[LENGTH, i]
         basis.centre[i] = store.scales[CENTRE, i]
@@ -422,7 +521,8 @@ def _lay_out_candidate(refit: Refit) -> None:
                 basis.frequencies[i, k] = TURN * network.turns[AVERAGE, i, k]
     copy(posterior.outputs[OFFSET], store.scales[CENTRE, inputs:])
     copy_region(posterior.region, store.region)
-    groups = min(refit.schedule.groups, len(posterior.shares)) * refit.fits_ratios
+    groups = len(posterior.shares) if refit.now.fitted < refit.schedule.few else refit.schedule.groups
+    groups = min(groups, len(posterior.shares)) * refit.fits_ratios
     for o in range(0 if refit.fits_ratios else len(posterior.group)):
         refit.ratios[kind, o] = refit.solver.given[NOISE, o] / refit.solver.given[SIGNAL, o] ** 2
     solving.begin(refit.solver, basis, posterior, refit.ratios[kind], groups, int(store.count.listed))
@@ -436,7 +536,10 @@ def _usual_length(store: Store, i: int) -> float:
 @formula
 def _shortened(refit: Refit, i: int) -> float:
     """Descent cannot recover an input that it has dropped, or find fine detail. So trials cap the length scales."""
-    return min(refit.lengths[LENGTH, i], _usual_length(refit.store, i) - (0.7, 0.0, 1.4, 0.7, 2.1)[int(refit.now.refits) // 6 % 5])
+    return min(
+        refit.lengths[LENGTH, i],
+        _usual_length(refit.store, i) - (0.7, 0.0, 1.4, 0.7, 2.1)[int(refit.now.refits) // 6 % 5],
+    )
 
 
 @hot
@@ -447,7 +550,9 @@ def _step_lengths(refit: Refit) -> None:
         direction = -1.0 if lengths[GRADIENT, i] + unusual > 0 else 1.0
         agreement = direction * lengths[DIRECTION, i]
         if lengths[STEP, i]:
-            lengths[STEP, i] = clamp(lengths[STEP, i] * (0.5 if agreement < 0 else 1 + 0.4 * agreement), 0.03, 0.7)
+            lengths[STEP, i] = clamp(
+                lengths[STEP, i] * (0.5 if agreement < 0 else 1 + 0.4 * agreement), 0.03, 0.7
+            )
         lengths[DIRECTION, i] = 0.0 if agreement < 0 else direction
         lengths[LENGTH, i] += direction * lengths[STEP, i] * (refit.now.trial_cost >= 0)
         if refit.now.trial_cost < 0:

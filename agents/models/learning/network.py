@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.gp.features import Basis
+from srfgp.agents.models.gp.features import FREQUENCY_BLOCK, Basis
 from srfgp.agents.models.gp.function import (
     ROWS,
     FourierFunction,
@@ -69,7 +69,10 @@ def make_network(basis: Basis, outputs: int, training: Training, rng: np.random.
     function.turns[:inputs] *= training.frequency_scale / np.sqrt(inputs)
     function.turns[inputs:] *= training.frequency_scale / np.sqrt(max(units, 1))
     matrices = function.layer, function.turns, function.weights
-    kept = [aligned_zeros((FIRST + 1, len(m), m.shape[1] + -m.shape[1] % WIDE), np.float32) for m in matrices]
+    kept = [
+        aligned_zeros((FIRST + 1, len(m), m.shape[1] + -m.shape[1] % FREQUENCY_BLOCK), np.float32)
+        for m in matrices
+    ]
     for each, matrix in zip(kept, matrices, strict=True):
         each[FIRST, :, : matrix.shape[1]] = matrix
     batch = np.zeros((BATCH, inputs)), np.zeros((BATCH, outputs))
@@ -94,14 +97,20 @@ def reset(network: Network) -> None:
 
 @hot
 def _parameters(network: Network, function: FourierFunction) -> Any:
-    return (function.layer, network.layer), (function.turns, network.turns), (function.weights, network.weights)
+    return (
+        (function.layer, network.layer),
+        (function.turns, network.turns),
+        (function.weights, network.weights),
+    )
 
 
 @hot
 def train(network: Network, training: Training, decay: float) -> None:
     """One step down the sum of the outputs' root mean squared errors. Parameters shrink by `decay` of a rate."""
     for first in range(0, BATCH, WIDE):
-        add_gradients(network, network.X[first : first + WIDE], network.Y[first : first + WIDE], training.limit)
+        add_gradients(
+            network, network.X[first : first + WIDE], network.Y[first : first + WIDE], training.limit
+        )
     network.steps[0] += 1
     steps, function = network.steps[0], network.function
     pace = max(1 / np.sqrt(1 + steps / training.patience), training.least_rate) * min(steps / 20, 1.0)
@@ -144,7 +153,12 @@ def _add_products(target: np.ndarray, left: np.ndarray, right: np.ndarray, tile:
             for lane in range(WIDE):
                 tile[lane, k] = source[lane]
         for row in range(0, len(left), ROWS):
-            a, b, c, d = row * size + first, (row + 1) * size + first, (row + 2) * size + first, (row + 3) * size + first
+            a, b, c, d = (
+                row * size + first,
+                (row + 1) * size + first,
+                (row + 2) * size + first,
+                (row + 3) * size + first,
+            )
             sums = load(target, a, WIDE), load(target, b, WIDE), load(target, c, WIDE), load(target, d, WIDE)
             sums = accumulate(sums, left, row * WIDE, WIDE, 1, tile, 0, WIDE)
             store(target, a, sums[0])
@@ -154,9 +168,17 @@ def _add_products(target: np.ndarray, left: np.ndarray, right: np.ndarray, tile:
 
 
 @hot
-def _step(matrix: np.ndarray, kept: np.ndarray, training: Training, rate: float, keep: float, averaging: float) -> None:
+def _step(
+    matrix: np.ndarray, kept: np.ndarray, training: Training, rate: float, keep: float, averaging: float
+) -> None:
     f = np.float32  # Python's floats would make this loop use float64
-    fade, forget, step, shrink, blend = f(1 - training.momentum), f(1 - training.memory), f(rate), f(keep), f(averaging)
+    fade, forget, step, shrink, blend = (
+        f(1 - training.momentum),
+        f(1 - training.memory),
+        f(rate),
+        f(keep),
+        f(averaging),
+    )
     for row in range(len(matrix) - ROWS):
         values, gradient, average = matrix[row], kept[GRADIENT, row], kept[AVERAGE, row]
         momentum, power = kept[MOMENTUM, row], kept[POWER, row]

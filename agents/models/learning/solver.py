@@ -23,7 +23,15 @@ from srfgp.agents.models.gp.posterior import (
     mean_seen,
     project,
 )
-from srfgp.agents.models.gp.tiles import AREA, add_outer, add_scaled, add_squares, blend_with_diagonal, dot, entry
+from srfgp.agents.models.gp.tiles import (
+    AREA,
+    add_outer,
+    add_scaled,
+    add_squares,
+    blend_with_diagonal,
+    dot,
+    entry,
+)
 from srfgp.agents.models.learning.belief import LEVERAGE, OPTIMISM
 from srfgp.agents.models.learning.arrays import fill
 from srfgp.support.arrays import clamp
@@ -53,13 +61,21 @@ class Solver(NamedTuple):
 
 def make_solver(posterior: Posterior, given: np.ndarray) -> Solver:
     outputs, features = posterior.weights.shape
-    shapes = posterior.covariances.shape[1:], (outputs, features), (3, outputs), (ROWS, features), (2, outputs)
+    shapes = (
+        posterior.covariances.shape[1:],
+        (outputs, features),
+        (3, outputs),
+        (ROWS, features),
+        (2, outputs),
+    )
     gram, pull, sums, rows, report = map(aligned_zeros, shapes)
     return Solver(gram, pull, sums, given, rows, report)
 
 
 @hot
-def begin(solver: Solver, basis: Basis, posterior: Posterior, ratios: np.ndarray, groups: int, count: int) -> None:
+def begin(
+    solver: Solver, basis: Basis, posterior: Posterior, ratios: np.ndarray, groups: int, count: int
+) -> None:
     """Go back to a prior of deviation 1. With `groups`, share out the outputs among so many, by their `ratios`."""
     low, high, outputs = np.inf, 0.0, len(ratios)
     for o in range(outputs):
@@ -86,7 +102,9 @@ def begin(solver: Solver, basis: Basis, posterior: Posterior, ratios: np.ndarray
 
 
 @hot
-def weigh(solver: Solver, basis: Basis, posterior: Posterior, row: np.ndarray, weight: float, features: np.ndarray) -> None:
+def weigh(
+    solver: Solver, basis: Basis, posterior: Posterior, row: np.ndarray, weight: float, features: np.ndarray
+) -> None:
     """Write a sample's features, and its outputs as the report's errors, times the root of its weight."""
     inputs, root = len(basis.centre), np.sqrt(weight)
     write_features(basis, row[:inputs], features)
@@ -135,19 +153,28 @@ def learn_weighed(solver: Solver, posterior: Posterior) -> None:
 
 
 @hot
-def cost(solver: Solver, posterior: Posterior, count: float) -> float:
+def cost(solver: Solver, posterior: Posterior, count: float, emphasis: np.ndarray) -> float:
     """The negative log likelihood with the best signal, up to terms that depend only on the ratios."""
     total, sums = 0.0, solver.sums
     for o in range(len(posterior.group)):
         variance, ratio = posterior.region.variance[o], posterior.outputs[NOISE, o]
         misfit = sums[MISFIT, o] + (max(sums[UNEXPLAINED, o], 0.0) + NOISE_PRIOR * variance) / ratio
-        total += sums[LOG_VOLUME, o] + (count + SIGNAL_PRIOR) * np.log(misfit + SIGNAL_PRIOR * variance)
+        total += emphasis[o] * (
+            sums[LOG_VOLUME, o] + (count + SIGNAL_PRIOR) * np.log(misfit + SIGNAL_PRIOR * variance)
+        )
     return total / 2
 
 
 @hot
 def conclude(
-    solver: Solver, basis: Basis, posterior: Posterior, count: float, least_noise: float, most_signal: float, usual: np.ndarray, ratios: np.ndarray
+    solver: Solver,
+    basis: Basis,
+    posterior: Posterior,
+    count: float,
+    least_noise: float,
+    most_signal: float,
+    usual: np.ndarray,
+    ratios: np.ndarray,
 ) -> None:
     """Set the signal and the noise, and the `ratios` to try next by MacKay's rule for the marginal likelihood.
 
@@ -168,21 +195,31 @@ def conclude(
         ratios[o] = clamp(noise / signal, RATIOS[0], RATIOS[1])
         if not solver.given[NOISE, o]:  # with fewer samples than it takes to tell, the ratio tells the noise
             noise = min(noise, usual[OPTIMISM, o] * max(ratio * signal, left / max(count - determined, 1.0)))
-        posterior.outputs[NOISE, o], usual[LEVERAGE, o] = noise, max(determined, 1.0) / max(count, 1.0)
+        posterior.outputs[NOISE, o], usual[LEVERAGE, o] = (
+            noise,
+            ratio * max(determined, 1.0) / max(count, 1.0),
+        )
         posterior.outputs[SIGNAL, o] = solver.given[SIGNAL, o] or np.sqrt(noise / ratio)
 
 
 @hot
-def add_slope(basis: Basis, posterior: Posterior, row: np.ndarray, weight: float, varies: np.ndarray, slope: np.ndarray) -> None:
+def add_slope(
+    basis: Basis,
+    posterior: Posterior,
+    row: np.ndarray,
+    weight: float,
+    emphasis: np.ndarray,
+    slope: np.ndarray,
+) -> None:
     """Add a sample's part of the negative log likelihood's gradient in the log length scales. No units are in use."""
     inputs, pairs, outputs = len(basis.centre), basis.frequencies.shape[1], posterior.outputs
     features, along = posterior.work[FEATURES], posterior.work[DIRECTION]
     look(basis, posterior, row[:inputs])
     fill(along, 0.0)
     for o in range(len(posterior.group)):
-        if varies[inputs + o]:
-            add_scaled(along, posterior.work[GAIN + posterior.group[o]], outputs[SIGNAL, o] ** 2 / outputs[NOISE, o])
-            add_scaled(along, posterior.weights[o], (mean_seen(posterior, o) - row[inputs + o]) / outputs[NOISE, o])
+        factor = emphasis[o] / outputs[NOISE, o]
+        add_scaled(along, posterior.work[GAIN + posterior.group[o]], factor * outputs[SIGNAL, o] ** 2)
+        add_scaled(along, posterior.weights[o], factor * (mean_seen(posterior, o) - row[inputs + o]))
     for k in range(pairs):
         along[k] = along[pairs + k] * features[k] - along[k] * features[pairs + k]
     for i in range(inputs):

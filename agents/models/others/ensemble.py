@@ -168,6 +168,10 @@ class Ensemble(RecordedModel):
         chosen = np.resize(rng.permutation(self.members), whole_number("count", count))
         return MemberDraws(self._networks, rng.permutation(chosen))
 
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._data[: self._seen, : -self.members].copy()
+        return rows[:, : self.input_dim], rows[:, self.input_dim :]
+
     def settings(self) -> dict[str, Any]:
         names = ("members", "hidden", "seed", "steps", "capacity", "device")
         return super().settings() | {name: getattr(self, name) for name in names}

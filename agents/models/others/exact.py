@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, cholesky, qr_delete, solve_triangular
 
 from srfgp.agents.models.base import Predictions, in_blocks, one_thread, tamed
-from srfgp.agents.models.fitting.evidence import exact_evidence, rbf
+from srfgp.agents.models.fitting.evidence import rbf
 from srfgp.agents.models.fitting.hyperparameters import Hyperparameters, check_given
 from srfgp.agents.models.fitting.reservoir import Reservoir
 from srfgp.agents.models.fitting.tuner import Tuner
@@ -19,7 +19,6 @@ from srfgp.support.checks import whole_number
 from srfgp.support.jit import kernel
 
 MAX_BUDGET = 10_000  # a factor then takes 800 MB
-FIT_ROWS = 256  # samples that the likelihood is computed on
 MIN_RATIO = 1e-10  # least noise variance over signal variance, which keeps repeated inputs factorisable
 MIN_VARIANCE = 1e-14  # of the signal's variance
 BATCH = 16  # from this many rows on, factorising afresh beats updating row by row
@@ -51,7 +50,7 @@ class ExactGP(RecordedModel):
     """Each sample extends a Cholesky factor, so an update's time grows with the square of the samples held.
 
     It holds at most `budget` samples. After that it keeps those that best cover the inputs. The
-    hyperparameters are those of `SRFGP`, and any left as None are learned in the same way.
+    hyperparameters are those of `SRFGP`, and any left as None are learned by marginal likelihood.
     """
 
     def __init__(
@@ -68,7 +67,7 @@ class ExactGP(RecordedModel):
         self.budget = whole_number("budget", budget, 2, MAX_BUDGET)
         self.given = check_given(input_dim, output_dim, length_scale, signal_std, noise_std)
         self._samples = Reservoir(input_dim, output_dim, self.budget)
-        self._tuner = Tuner(self.given, self._samples, exact_evidence, FIT_ROWS)
+        self._tuner = Tuner(self.given, self._samples)
         self._factorise(self.given.initial(input_dim, output_dim))
         self._solve()
         self.snapshot = _ExactSnapshot(self)
@@ -200,6 +199,9 @@ class ExactGP(RecordedModel):
 
         pairs = zip(priors, corrections, strict=True)
         return Draws([Function(functools.partial(draw, *pair)) for pair in pairs], self.output_dim)
+
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._samples.X, self._samples.Y.copy()
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | self.given.settings() | {"budget": self.budget}

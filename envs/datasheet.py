@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import gymnasium as gym
+
 # The head of the observation: m/s forward, m/s left, rad/s, rad, m left of the centre line, rad left of it.
 VX, VY, YAW_RATE, STEERING, OFFSET, HEADING = range(6)
 HEAD_SIZE = 6
@@ -21,6 +23,9 @@ class Datasheet:
     action_delay: int = 0  # steps until an action takes effect
     obstacle_slots: int = 0  # how many of the nearest parked cars are observed
     obstacle_reach: tuple[float, float] = (0.0, 0.0)  # m along and across: centres closer in both touch
+    length: float = 0.0  # m, of the body that must stay inside the edges, centred on the observed point
+    width: float = 0.0  # m; both are 0 where only that point must stay inside
+    measures_vy: bool = True  # if not, the observation's vy is 0
 
     @property
     def segments(self) -> int:
@@ -57,3 +62,7 @@ class Datasheet:
     @property
     def observation_size(self) -> int:
         return self.obstacles.stop
+
+
+def is_racing(env: gym.Env) -> bool:
+    return env.has_wrapper_attr("datasheet")

@@ -1,16 +1,20 @@
-"""A log as chunks of rows, each row marked by whether the next one follows straight on from it."""
+"""A log as chunks of evenly spaced rows, each marked by whether the next one follows straight on from it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from srfgp.agents.logs import bags
+from srfgp.agents.logs.clock import Blocks, find_clock, is_present
+from srfgp.agents.logs.resample import Resampler
+from srfgp.agents.logs.timing import Timing, UnusableTimes, even_timing, guess_unit
 from srfgp.support.files import PathLike
 from srfgp.support.tables import open_table
+from srfgp.support.units import find_unit, si_factor
 
 CHUNK = 256  # rows. It is fixed, so that results do not depend on how the file is spelt.
-FIRST_ROWS = 2048  # from which the period is found
-JITTER = 0.5  # of the period: a step further off than this is a gap or a restart
 DEFAULT_HORIZON, MAX_HORIZON = 20, 10_000  # rows
+MAX_UPSAMPLING = 100  # rows made from one
 
 
 class LogReader:
@@ -19,57 +23,119 @@ class LogReader:
     def __init__(
         self,
         path: PathLike,
-        columns: Sequence[str],
-        time: str | None,
-        above: Mapping[str, float],
-        horizon: int | None,
+        state: Sequence[str],
+        action: Sequence[str] = (),
+        *,
+        time: str | None = None,
+        time_unit: str | None = None,
+        period: float | None = None,
+        above: Mapping[str, float] | None = None,
+        horizon: int | None = None,
     ) -> None:
-        self.path, self.columns, self.time, self.above = path, columns, time, above
+        self.path, self.columns, self.time, self.above = path, [*state, *action], time, above or {}
+        self._states, self._is_bag = len(state), bags.is_bag(path)
+        if time_unit and (self._is_bag or not time):
+            raise ValueError("a time unit needs a table's time column")
+        if period is not None and not (0 < period < np.inf and (time or self._is_bag)):
+            raise ValueError(
+                "a period must be a positive number of seconds, and needs a time column or a bag"
+            )
+        si_factor(time_unit or "", "s")
+        self.time_unit = "s" if self._is_bag else time_unit  # of the log's times
+        self.period = period  # s
         self.horizon = horizon or DEFAULT_HORIZON
         self._horizon_is_given = horizon is not None
-        self.period: float | None = None  # in the time column's unit
+        self._timing: Timing | None = None  # of the rows that come out, in the log's unit
+        self.guessed_unit: str | None = None  # where nothing names one
+        self.resampled = False
         self.rows = self.skipped = self.filtered = self.gaps = 0
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        blocks = self._bag() if self._is_bag else self._table()
+        if self.time or self._is_bag:
+            blocks = self._on_one_clock(blocks)
+        rows, linked, width = np.empty((0, len(self.columns))), np.empty(0, bool), len(self.columns)
+        last_time = np.nan  # of the row before, if it is wanted
+        for block in filter(len, blocks):
+            links, last_time = self._links(block, last_time)
+            rows, linked = np.hstack([rows.T, block.T[:width]]).T, np.concatenate([linked, links])
+            ready = max(len(rows) - self.horizon, 0) // CHUNK * CHUNK
+            yield from self._chunks(rows, linked, ready)
+            rows, linked = rows[ready:], linked[ready:]
+        yield from self._chunks(rows, linked, len(rows))
+
+    def _chunks(
+        self, rows: np.ndarray, to_previous: np.ndarray, end: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        to_next, size = np.append(to_previous[1:], False), CHUNK + self.horizon
+        for first in range(0, end, CHUNK):
+            yield rows[first : first + size], to_next[first : first + size]
+
+    def _links(self, block: np.ndarray, last_time: float) -> tuple[np.ndarray, float]:
+        """Whether each row follows on from the one before, and the last row's time. Counts the breaks."""
+        wanted = whole = is_present(block).all(axis=1)
+        for column, threshold in enumerate(self.above.values(), len(self.columns)):
+            wanted = wanted & (block[:, column] > threshold)
+        times = np.where(wanted, block[:, -1], np.nan)
+        steps = np.diff(times, prepend=last_time)
+        links = both = np.isfinite(steps)
+        if self._timing:
+            links = (steps >= self._timing.shortest) & (steps <= self._timing.longest)
+        self.skipped += len(block) - int(np.count_nonzero(whole))
+        self.filtered += int(np.count_nonzero(whole) - np.count_nonzero(wanted))
+        self.gaps += int(np.count_nonzero(both) - np.count_nonzero(links))
+        return links, times[-1]
+
+    def _table(self) -> Blocks:
         names = [*self.columns, *self.above, *([self.time] if self.time else [])]
         with open_table(self.path, names) as table:
             places = [table.column(name) for name in names]
-            if len(set(places[: len(self.columns)])) < len(self.columns):
-                raise ValueError("the same column is named twice among the state and the action")
-            waiting = np.empty((0, len(names)))
+            self._refuse_repeats(places)
             for block in table.blocks(places, places[-1:] if self.time else ()):
-                waiting = np.vstack([waiting, block.values])
-                while len(waiting) > FIRST_ROWS + self.horizon:
-                    yield self._chunk(waiting)
-                    waiting = waiting[CHUNK:]
-        for first in range(0, len(waiting), CHUNK):
-            yield self._chunk(waiting[first:])
+                named = find_unit(table.units[places[-1]])
+                if self.time and named and named.si == "s":
+                    self.time_unit = self.time_unit or table.units[places[-1]]
+                self.rows += len(block.lines)
+                yield block.values
 
-    def _chunk(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self.time and self.period is None:
-            self._find_period(rows[:FIRST_ROWS, -1])
-        rows, width = rows[: CHUNK + self.horizon], len(self.columns)
-        whole = (np.abs(rows) < 1e50).all(axis=1)
-        wanted = whole & (rows[:, width : width + len(self.above)] > list(self.above.values())).all(axis=1)
-        linked = wanted[:-1] & wanted[1:]
+    def _bag(self) -> Blocks:
+        self._refuse_repeats(self.columns)
+        for block in bags.read_bag(self.path, [*self.columns, *self.above], self.time):
+            self.rows += len(block)
+            yield block
+
+    def _refuse_repeats(self, columns: Sequence[object]) -> None:
+        if len(set(columns[: len(self.columns)])) < len(self.columns):
+            raise ValueError("the same column is named twice among the state and the action")
+
+    def _on_one_clock(self, blocks: Blocks) -> Blocks:
+        """Resample, unless the rows are whole and even."""
+        try:
+            clock, blocks = find_clock(blocks, self.columns[: self._states], staggered=self._is_bag)
+        except UnusableTimes as error:
+            raise ValueError(f"{self.path}: {error}") from None
+        if clock is None:
+            return blocks
+        if not self.time_unit:
+            self.time_unit = self.guessed_unit = guess_unit(clock.start, clock.timing.period)
+        size, timing = si_factor(self.time_unit, "s"), clock.timing
         if self.period:
-            with np.errstate(invalid="ignore"):
-                gaps = linked & (np.abs(np.diff(rows[:, -1]) / self.period - 1) > JITTER)
-            linked, self.gaps = linked & ~gaps, self.gaps + int(gaps[:CHUNK].sum())
-        self.rows += len(rows[:CHUNK])
-        self.skipped += int(np.sum(~whole[:CHUNK]))
-        self.filtered += int(np.sum((whole & ~wanted)[:CHUNK]))
-        return rows[:, :width], np.append(linked, False)
-
-    def _find_period(self, times: np.ndarray) -> None:
-        steps = np.diff(times[np.isfinite(times)])
-        if not len(steps):
-            return
-        self.period = float(np.median(steps))
-        if self.period <= 0:
-            raise ValueError(
-                f"{self.path}: {self.time!r} does not rise from most rows to the next. Sort the log oldest "
-                "first, and give times finer than its sampling period, or leave the time column out"
-            )
-        if not self._horizon_is_given and 1 / MAX_HORIZON <= self.period < 1:  # or its unit is not seconds
+            if self.period * MAX_UPSAMPLING < (own := timing.period * size):
+                raise ValueError(f"{self.path} has a row every {own:.3g} s, so the period is too short")
+            timing = Timing(self.period / size, 0.0, np.inf, even=False)
+        self._timing = timing if timing.even else even_timing(timing.period)
+        self.period, self.resampled = float(f"{timing.period * size:.5g}"), clock.staggered or not timing.even
+        if not self._horizon_is_given and 1 / MAX_HORIZON <= self.period < 1:
             self.horizon = round(1 / self.period)
+        if not self.resampled:
+            return blocks
+        disorder = bags.MAX_LATENCY if self._is_bag else 0.0
+        resampler = Resampler(timing, clock.lead, self._states, clock.pauses, disorder)
+        return resampler(self._usable(blocks, clock.staggered))
+
+    def _usable(self, blocks: Blocks, staggered: bool) -> Blocks:
+        for block in blocks:
+            present = is_present(block)
+            usable = present[:, -1] if staggered else present.all(axis=1)
+            self.skipped += len(block) - int(np.count_nonzero(usable))
+            yield block if present.all() else np.where(present, block, np.nan)[usable]

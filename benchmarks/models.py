@@ -2,8 +2,8 @@
 
     python -m benchmarks.models [--tuning] [--cache FOLDER]
 
-It needs dm_control, scikit-learn, statsmodels and torch. Errors are the root mean square on new data, in units
-of each output's deviation, averaged over outputs. The SRFGP's settings were chosen on the tuning sets alone.
+It needs dm_control, scikit-learn, statsmodels and torch. Errors are the root mean square on new data, in
+units of each output's deviation, averaged over outputs. Settings were chosen on the tuning sets alone.
 """
 
 import argparse
@@ -114,7 +114,7 @@ def score(predicted, Y):
 
 
 def network(X, Y, test):
-    """2 x 128 SiLU, 4,000 AdamW steps of 256 rows with a cosine schedule. A tenth of the rows pick the best step."""
+    """2 x 128 SiLU, 4,000 AdamW steps of 256 rows, cosine schedule. A tenth of the rows pick the step."""
     import torch
 
     torch.manual_seed(0)
@@ -165,9 +165,7 @@ def main():
     parser.add_argument("--cache", default=tempfile.mkdtemp())
     options = parser.parse_args()
     SRFGP(1, 1).update([0.0], [0.0])  # compile
-    print(
-        "| Data | Linear | Network | SRFGP | Over the network's | Inside the 95% interval | Mean ms | 99% ms |"
-    )
+    print("| Data | Linear | Network | SRFGP | Over the network's | In the 95% interval | Mean ms | 99% ms |")
     print("|---" * 8 + "|")
     for name in TUNING if options.tuning else REPORTING:
         X, Y, test, truth, (linear, net) = load(name, options.cache)

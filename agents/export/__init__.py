@@ -62,6 +62,7 @@ def _values(model: SRFGP) -> dict[str, Any]:
         name: getattr(belief, name, np.empty(0)) for name in ("anchor", "known", "doubt", "usual", "age")
     }
     arrays |= {
+        "reach": np.minimum(basis.reach, 1e300),
         "layer": basis.layer[:, :width],
         "frequencies": basis.frequencies[: model.input_dim + width],
         "covariances": posterior.covariances[used],

@@ -26,6 +26,7 @@ STRICT = [
     "options",
     [
         {"n_features": 64, "adapt": True, "linear": True},
+        {"n_features": 64, "adapt": True, "length_scale": 2, "signal_std": 2, "noise_std": 0.2},
         {
             "n_features": 50,
             "length_scale": 1.5,
@@ -45,8 +46,12 @@ def test_cpp_matches_python_through_drift_a_change_and_a_wild_sample(tmp_path, o
     Y *= np.interp(np.arange(1200), [200, 700, 800, 801], [1, 0.7, 0.7, -0.5])[:, None]
     Y[400] = 40
     model = SRFGP(3, 2, **options)
+    X[450], X[460] = 3.0, 1e3
     model.stream(X[:200], Y[:200])
     model.freeze_hyperparameters()
+    if model.basis.layer.size:  # whichever features won, put a layer to use
+        model.basis.layer[:], model.basis.width[0] = rng.normal(size=model.basis.layer.shape), 32
+        model.basis.frequencies[3:] = rng.normal(0, 1e-3, model.basis.frequencies[3:].shape)
     export_cpp(model, tmp_path)
     subprocess.run(["c++", *STRICT, "-o", "example", "example.cpp"], cwd=tmp_path, check=True)
     text = "\n".join(" ".join(map(repr, row)) for row in np.hstack([X, Y])[200:].tolist())

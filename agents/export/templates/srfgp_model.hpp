@@ -56,7 +56,7 @@ enum Counter : std::size_t {
 
 // The numbers are at the end of this file. C++ has no empty arrays, so those that may be empty have a spare entry.
 struct Saved {
-  static const double centre[input_dim], inverse_length[input_dim];
+  static const double centre[input_dim], inverse_length[input_dim], reach[input_dim];
   static const double layer[(1 + input_dim) * units + 1], frequencies[(input_dim + units) * pairs + 1];
   static const double unit[input_dim], boxes[2 * box_size + 1], variance[output_dim];
   static const double anchor[anchor_size + 1], known[known_size + 1], doubt[2 * output_dim], usual[3 * output_dim], age[1];
@@ -187,7 +187,8 @@ class Model {
         slope *= sums_[u] / std::sqrt(1 + detail::square(sums_[u]));
         for (std::size_t i = 0; i < input_dim; ++i) result[o][i] += slope * Saved::layer[(1 + i) * detail::units + u];
       }
-      for (std::size_t i = 0; i < input_dim; ++i) result[o][i] *= Saved::inverse_length[i];
+      for (std::size_t i = 0; i < input_dim; ++i)
+        result[o][i] *= std::abs(unclamped(x.data(), i)) < Saved::reach[i] ? Saved::inverse_length[i] : 0.0;
     }
     return result;
   }
@@ -213,6 +214,7 @@ class Model {
  private:
   static double signal(std::size_t o) { return Saved::outputs[detail::signal * output_dim + o]; }
   static double offset(std::size_t o) { return Saved::outputs[detail::offset * output_dim + o]; }
+  static double unclamped(const double* x, std::size_t i) { return (x[i] - Saved::centre[i]) * Saved::inverse_length[i]; }
   static double clip(double value) { return std::clamp(value, -detail::limit, detail::limit); }
   static std::size_t wrap(double count, std::size_t size) {
     return static_cast<std::size_t>(std::fmod(count, static_cast<double>(size)));
@@ -285,7 +287,7 @@ class Model {
     std::fill_n(features_, features, 0.0);
     std::copy_n(Saved::layer, detail::units, sums_);
     for (std::size_t i = 0; i < input_dim; ++i) {
-      const double scaled = (x[i] - Saved::centre[i]) * Saved::inverse_length[i];
+      const double scaled = std::clamp(unclamped(x, i), -Saved::reach[i], Saved::reach[i]);
       for (std::size_t u = 0; u != detail::units; ++u) sums_[u] += Saved::layer[(1 + i) * detail::units + u] * scaled;
       for (std::size_t k = 0; k != pairs; ++k) features_[k] += Saved::frequencies[i * pairs + k] * scaled;
       if (features > 2 * pairs) {
@@ -476,6 +478,7 @@ namespace detail {
 inline const double Saved::centre[] = {$centre};
 inline const double Saved::inverse_length[] = {$inverse_length};
 inline const double Saved::frequencies[] = {$frequencies};
+inline const double Saved::reach[] = {$reach};
 inline const double Saved::layer[] = {$layer};
 inline const double Saved::unit[] = {$unit};
 inline const double Saved::boxes[] = {$boxes};

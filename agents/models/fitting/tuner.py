@@ -1,4 +1,4 @@
-"""Learning an exact GP's hyperparameters online: when to refit, and a search that advances a little with each sample."""
+"""An exact GP's hyperparameters: when to refit, and a search that advances a little with each sample."""
 
 import copy
 from typing import Any

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srfgp.agents.models.gp.tiles import TILE
+from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot
 from srfgp.support.lanes import cos_sin
 from srfgp.support.simd import aligned_zeros, element, load, store, zeros
@@ -27,6 +28,7 @@ BEND = 1.4  # taken off each unit, which leaves it about centred
 class Basis(NamedTuple):
     centre: np.ndarray  # (in,)
     inverse_length: np.ndarray  # (in,)
+    reach: np.ndarray  # (in,), in length scales. Further from the centre, the function stands still.
     layer: np.ndarray  # (1 + in, units), with the biases first
     width: np.ndarray  # (1,), how many units are in use
     frequencies: np.ndarray  # (in + units, padded pairs), radians per length scale
@@ -54,7 +56,22 @@ def make_basis(
     prior[2 * padded : 2 * padded + input_dim + 1] = 1.0
     layer, width = aligned_zeros((1 + input_dim, units)), np.zeros(1, np.int64)
     lifted = np.ones(1 + input_dim + units)
-    return Basis(np.zeros(input_dim), np.ones(input_dim), layer, width, frequencies, prior, lifted)
+    return Basis(
+        np.zeros(input_dim),
+        np.ones(input_dim),
+        np.full(input_dim, np.inf),
+        layer,
+        width,
+        frequencies,
+        prior,
+        lifted,
+    )
+
+
+@formula
+def scaled(basis: Any, value: float, i: int) -> float:
+    """Input `i` in length scales, for a basis or a function."""
+    return clamp((value - basis.centre[i]) * basis.inverse_length[i], -basis.reach[i], basis.reach[i])
 
 
 @formula
@@ -72,7 +89,7 @@ def write_features(basis: Basis, x: np.ndarray, features: np.ndarray) -> None:
     for k in range(2 * pairs, len(features), TILE):
         store(features, k, zeros(features, TILE))
     for i in range(inputs):
-        lifted[1 + i] = (x[i] - basis.centre[i]) * basis.inverse_length[i]
+        lifted[1 + i] = scaled(basis, x[i], i)
         if len(features) > 2 * pairs:
             features[2 * pairs + i], features[2 * pairs + inputs] = lifted[1 + i], 1.0
     for k in range(0, basis.width[0], TILE):
@@ -102,13 +119,14 @@ def jacobian(basis: Basis, weights: np.ndarray, X: np.ndarray) -> np.ndarray:
     inputs, width, pairs = X.shape[1], basis.width[0], basis.frequencies.shape[1]
     cosines, sines, _ = np.split(feature_rows(basis, X), [pairs, 2 * pairs], axis=1)
     layer, frequencies = basis.layer[:, :width], basis.frequencies[: inputs + width]
-    sums = layer[0] + (X - basis.centre) * basis.inverse_length @ layer[1:]
+    points = (X - basis.centre) * basis.inverse_length
+    sums = layer[0] + np.clip(points, -basis.reach, basis.reach) @ layer[1:]
     slopes, result = sums / np.hypot(1, sums), np.empty((len(X), len(weights), inputs))
     for o, own in enumerate(weights):
         lifted = (cosines * own[pairs : 2 * pairs] - sines * own[:pairs]) @ frequencies.T
         direct = own[2 * pairs : 2 * pairs + inputs] if len(own) > 2 * pairs else 0.0
         result[:, o] = direct + lifted[:, :inputs] + lifted[:, inputs:] * slopes @ layer[1:].T
-    return result * basis.inverse_length
+    return result * (basis.inverse_length * (np.abs(points) < basis.reach))[:, None]
 
 
 @formula

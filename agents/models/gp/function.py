@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srfgp.agents.models.gp.features import BEND, Basis
+from srfgp.agents.models.gp.features import BEND, Basis, scaled
 from srfgp.support.arrays import copy
 from srfgp.support.jit import formula, hot, kernel
 from srfgp.support.lanes import TURN, short_cos_sin
@@ -22,6 +22,7 @@ ROWS = 4  # matrix rows that a product advances together
 class FourierFunction(NamedTuple):
     centre: np.ndarray  # (in,) float64
     inverse_length: np.ndarray  # (in,) float64
+    reach: np.ndarray  # (in,) float64
     offset: np.ndarray  # (out,) float64
     layer: np.ndarray  # (1 + in, units)
     width: np.ndarray  # (1,), how many units are in use
@@ -56,6 +57,7 @@ def make_function(basis: Basis, outputs: int) -> FourierFunction:
     function = FourierFunction(
         np.zeros(inputs),
         np.ones(inputs),
+        np.ones(inputs),
         np.zeros(outputs),
         _padded(*basis.layer.shape),
         np.zeros(1, np.int64),
@@ -72,6 +74,7 @@ def make_function(basis: Basis, outputs: int) -> FourierFunction:
 def take_basis(function: FourierFunction, basis: Basis) -> None:
     copy(function.centre, basis.centre)
     copy(function.inverse_length, basis.inverse_length)
+    copy(function.reach, basis.reach)
     copy(function.layer[: len(basis.layer)], basis.layer)
     function.width[0] = basis.width[0]
     for i in range(len(basis.frequencies)):
@@ -102,7 +105,7 @@ def _evaluate(model: FourierFunction, z: np.ndarray, y: np.ndarray) -> None:
     lifted = model.lifted[0]  # runs on into the rows below
     lifted[0] = 1.0
     for i in range(inputs):
-        lifted[1 + i] = (z[i] - model.centre[i]) * model.inverse_length[i]
+        lifted[1 + i] = scaled(model, z[i], i)
     for k in range(0, model.width[0], WIDE):
         sums = _weighted_rows(model.layer, k, lifted, 0, 1 + inputs)
         store(lifted, 1 + inputs + k, np.sqrt(1.0 + sums * sums) - BEND)
@@ -179,7 +182,7 @@ def fill_block(model: FourierFunction, X: np.ndarray) -> None:
     store(lifted, 0, empty + 1.0)
     for i in range(inputs):
         for lane in range(len(X)):
-            lifted[1 + i, lane] = (X[lane, i] - model.centre[i]) * model.inverse_length[i]
+            lifted[1 + i, lane] = scaled(model, X[lane, i], i)
     multiply_transposed(model.bends, width, model.layer, lifted[: 1 + inputs])
     for k in range(width):
         sums = row_of(model.bends, k)
@@ -223,6 +226,8 @@ def pull_to_inputs(model: FourierFunction) -> None:
         for k in range(model.width[0]):
             slope = slope + row_of(back, inputs + k) * model.layer[1 + i, k]
         store(back, i * WIDE, slope * model.inverse_length[i])
+        for lane in range(WIDE if model.reach[i] < np.inf else 0):
+            back[i, lane] *= abs(model.lifted[1 + i, lane]) < np.float32(model.reach[i])
 
 
 @hot

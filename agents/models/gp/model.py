@@ -113,6 +113,17 @@ class SRFGP(RecordedModel):
         """How many sudden changes have been confirmed."""
         return int(self.watch.counters[CHANGES])
 
+    @property
+    def effort(self) -> float:
+        """The training done with each sample, as a multiple of the usual. It may be set."""
+        return 0.0 if self.given.complete else float(self.learner.refit.now.effort)
+
+    @effort.setter
+    def effort(self, effort: float) -> None:
+        if self.given.complete or not 0.01 <= effort <= 1000:
+            raise ValueError(f"effort is from 0.01 to 1,000, for a model that trains, not {effort!r}")
+        self.learner.refit.now.effort = effort
+
     def freeze_hyperparameters(self) -> None:
         """Stop refits for good. Updates and adaptation go on."""
         if not self.given.complete:
@@ -194,7 +205,7 @@ class SRFGP(RecordedModel):
         return super().settings() | self.given.settings() | {name: getattr(self, name) for name in names}
 
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
-        """The samples kept for refits, less any repeats and faults. With every hyperparameter given, none are."""
+        """Those kept for refits, less repeats and faults. With every hyperparameter given, none are."""
         rows = (
             np.empty((0, self.input_dim + self.output_dim))
             if self.given.complete

@@ -84,7 +84,7 @@ def compare(basis: Basis, posterior: Posterior, x: np.ndarray, y: np.ndarray, re
 
 @formula
 def trust(error: float, deviation: float, limit: float) -> float:
-    """The robust likelihood, as a sample's weight. Beyond `limit` deviations it falls as the error squared."""
+    """The robust likelihood, as a weight that falls as the error squared beyond `limit` deviations."""
     return 1 / max(abs(error) / deviation / limit, 1.0) ** 2
 
 

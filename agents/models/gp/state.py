@@ -8,14 +8,14 @@ import numpy as np
 from srfgp.agents.models.fitting.hyperparameters import Hyperparameters, standardise
 from srfgp.agents.models.gp.adaptation import CHANGES
 from srfgp.agents.models.learning.belief import LEVERAGE
-from srfgp.agents.models.learning.learner import LENGTH, NEITHER, STEP
+from srfgp.agents.models.learning.refit import LENGTH, NEITHER, STEP
 from srfgp.agents.models.learning.store import ARRIVAL, BACKED, ISOLATION
 from srfgp.agents.models.records import copy_into
 
 if TYPE_CHECKING:
     from srfgp.agents.models.gp.model import SRFGP
 
-# Fields that hold nothing between calls, or are made from others. Some have shapes that depend on the machine.
+# Fields that hold nothing between calls, or are made from others. Some shapes depend on the machine.
 UNSAVED = {"snapshot", "block", "lifted", "bends", "product", "back", "pulls", "tile", "work", "partial"}
 
 

@@ -1,4 +1,4 @@
-"""`copy` and `fill` as calls. Refits use them in dozens of places, and inlining each doubles the time to compile."""
+"""`copy` and `fill` as calls. Refits use them in dozens of places, and inlining is slow to compile."""
 
 import numpy as np
 

@@ -11,8 +11,9 @@ from srfgp.agents.models.gp.posterior import NOISE, SIGNAL, make_prior
 from srfgp.agents.models.gp.region import BOXES
 from srfgp.agents.models.gp.snapshot import make_snapshot
 from srfgp.agents.models.learning.belief import Belief, Caution, Rules, make_belief
-from srfgp.agents.models.learning.learner import LENGTH, FeatureLearner, Refit, Schedule, make_progress
+from srfgp.agents.models.learning.learner import FeatureLearner
 from srfgp.agents.models.learning.network import Training, make_network
+from srfgp.agents.models.learning.refit import LENGTH, Refit, Schedule, make_progress
 from srfgp.agents.models.learning.solver import make_solver
 from srfgp.agents.models.learning.store import ISOLATION, WEIGHT, make_store
 from srfgp.support.simd import aligned_zeros
@@ -33,7 +34,7 @@ def _twin(array: np.ndarray) -> np.ndarray:
 
 
 def make_learner(model: Any, outputs: np.ndarray, group: np.ndarray) -> FeatureLearner:
-    """For an SRFGP that has its settings and its basis. `outputs` and `group` are those of its first prior."""
+    """For an SRFGP that has its settings and its basis. `outputs` and `group` are its first prior's."""
     basis, given, inputs, count = model.basis, model.given, model.input_dim, model.output_dim
 
     def belief(own: Basis) -> Belief:
@@ -72,7 +73,7 @@ def make_learner(model: Any, outputs: np.ndarray, group: np.ndarray) -> FeatureL
 
 
 def refits_after(learner: FeatureLearner, rows: int) -> int:
-    """A batch that is much of the data ends the refit under way, and has one of each kind of its own."""
+    """A batch that is much of the data ends the refit under way, and has two more of its own."""
     refit = learner.refit
     return 3 if rows >= 0.2 * refit.store.count.seen and not refit.now.frozen else 0
 
@@ -80,4 +81,6 @@ def refits_after(learner: FeatureLearner, rows: int) -> int:
 def samples(learner: FeatureLearner) -> np.ndarray:
     """The stored rows that are neither repeats nor faults."""
     store = learner.refit.store
-    return store.rows[(store.notes[:, ISOLATION] > 0) & (store.notes[:, WEIGHT] > 0.01)]
+    rows = store.rows[(store.notes[:, ISOLATION] > 0) & (store.notes[:, WEIGHT] > 0.01)]
+    centre, spread = store.scales
+    return rows[np.all(np.abs(rows - centre) < learner.rules.caution.remote * spread, axis=1)]

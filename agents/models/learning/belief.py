@@ -29,8 +29,8 @@ from srfgp.support.jit import formula, hot
 from srfgp.support.simd import aligned_zeros
 
 ANCHORED, LIVE = range(2)  # rows of Belief.doubt
-# Rows of Belief.usual: the factor already in the noise variance for errors on new samples, the variance of the
-# loud errors over that of all, which is 1 if they are Gaussian, and the mean of φᵀPφ over the stored samples.
+# Rows of Belief.usual: the factor in the noise variance for errors on new samples, the variance of the loud
+# errors over that of all, which is 1 if they are Gaussian, and the mean of φᵀPφ over the stored samples.
 OPTIMISM, LOUDNESS, LEVERAGE = range(3)
 
 
@@ -39,9 +39,7 @@ class Caution(NamedTuple):
 
     leverage: float = 1.5  # multiple of the anchor's usual epistemic variance below which it knows an input
     nearby: float = 0.25  # distance from the boxes within which it can
-    remote: float = (
-        100.0  # distance beyond which a sample would swamp the covariance, and so waits for a refit
-    )
+    remote: float = 40.0  # distance beyond which a sample waits for a refit, lest it swamp the covariance
     growth: float = 0.25  # share of the way that a box grows toward a sample
     doubt_rate: float = 0.05  # the evidence averages about 20 samples
     doubt_threshold: float = 6.0  # mean squared error of the anchor, each within the limit, that means change
@@ -61,10 +59,8 @@ class Belief(NamedTuple):
 
 def make_belief(basis: Basis, posterior: Posterior, buffer: int) -> Belief:
     inputs, (outputs, features) = len(basis.centre), posterior.weights.shape
-    watch, known = (
-        make_watch(inputs, outputs, features, buffer),
-        aligned_zeros(posterior.covariances.shape[1:]),
-    )
+    watch = make_watch(inputs, outputs, features, buffer)
+    known = aligned_zeros(posterior.covariances.shape[1:])
     restart(watch, posterior.outputs[NOISE])
     return Belief(
         basis,
@@ -134,9 +130,8 @@ def _is_familiar(belief: Belief, caution: Caution) -> bool:
 def _weigh_doubt(belief: Belief, rules: Rules, y: np.ndarray, report: np.ndarray) -> None:
     posterior, doubt = belief.posterior, belief.doubt
     for o in range(len(y)):
-        usual = belief.watch.evidence[NOISE_FLOOR, o] * belief.usual[LOUDNESS, o] + variance_seen(
-            posterior, o
-        )
+        loud = belief.watch.evidence[NOISE_FLOOR, o] * belief.usual[LOUDNESS, o]
+        usual = loud + variance_seen(posterior, o)
         anchored = y[o] - posterior.outputs[OFFSET, o] - dot(belief.anchor[o], posterior.work[FEATURES])
         for row, error in ((ANCHORED, anchored), (LIVE, report[ERROR, o])):
             doubt[row, o] += rules.caution.doubt_rate * (
@@ -152,6 +147,7 @@ def copy_belief(target: Belief, source: Belief) -> None:
     for mine, theirs in (
         (to.centre, basis.centre),
         (to.inverse_length, basis.inverse_length),
+        (to.reach, basis.reach),
         (into.shares, posterior.shares),
     ):
         copy(mine, theirs)

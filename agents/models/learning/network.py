@@ -32,17 +32,17 @@ GRADIENT, MOMENTUM, POWER, AVERAGE, FIRST = range(5)  # what is kept for each pa
 class Training(NamedTuple):
     """Adam's settings. Rates are per step."""
 
-    layer_rate: float = 1e-2
+    layer_rate: float = 1.4e-2
     frequency_rate: float = 5e-3  # radians
     head_rate: float = 1e-3
     momentum: float = 0.9
     memory: float = 0.995  # of the squared gradients
-    patience: float = 2000.0  # steps, after which the rates fall as the root of the steps
+    patience: float = 5000.0  # steps, after which the rates fall as the root of the steps
     least_rate: float = 0.1  # share of the rates that they fall to, so that new regions can still be learned
     averaging: float = 20.0  # the averaged parameters look back over this fraction of the steps, inverted,
     longest_average: float = 1000.0  # and over this many at most
     limit: float = 4.0  # an error pulls no harder than one of this many times the usual size
-    layer_scale: float = 1.0  # deviation of a unit's affine function at first
+    layer_scale: float = 0.8  # deviation of a unit's affine function at first
     frequency_scale: float = 1.0  # and of an angle
 
 
@@ -106,7 +106,7 @@ def _parameters(network: Network, function: FourierFunction) -> Any:
 
 @hot
 def train(network: Network, training: Training, decay: float) -> None:
-    """One step down the sum of the outputs' root mean squared errors. Parameters shrink by `decay` of a rate."""
+    """One step down the sum of the outputs' RMS errors. Parameters also shrink, by `decay` at first."""
     for first in range(0, BATCH, WIDE):
         add_gradients(
             network, network.X[first : first + WIDE], network.Y[first : first + WIDE], training.limit

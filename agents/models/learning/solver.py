@@ -32,8 +32,8 @@ from srfgp.agents.models.gp.tiles import (
     dot,
     entry,
 )
-from srfgp.agents.models.learning.belief import LEVERAGE, OPTIMISM
 from srfgp.agents.models.learning.arrays import fill
+from srfgp.agents.models.learning.belief import LEVERAGE, OPTIMISM
 from srfgp.support.arrays import clamp
 from srfgp.support.jit import hot
 from srfgp.support.simd import aligned_zeros
@@ -76,7 +76,7 @@ def make_solver(posterior: Posterior, given: np.ndarray) -> Solver:
 def begin(
     solver: Solver, basis: Basis, posterior: Posterior, ratios: np.ndarray, groups: int, count: int
 ) -> None:
-    """Go back to a prior of deviation 1. With `groups`, share out the outputs among so many, by their `ratios`."""
+    """Go back to a prior of deviation 1. With `groups`, first share the outputs among so many by `ratios`."""
     low, high, outputs = np.inf, 0.0, len(ratios)
     for o in range(outputs):
         low, high = min(low, ratios[o]), max(high, ratios[o])
@@ -176,7 +176,7 @@ def conclude(
     usual: np.ndarray,
     ratios: np.ndarray,
 ) -> None:
-    """Set the signal and the noise, and the `ratios` to try next by MacKay's rule for the marginal likelihood.
+    """Set the signal and the noise, and the `ratios` to try next by MacKay's rule.
 
     `usual` is the belief's: this reads its optimism and writes its leverage.
     """
@@ -211,7 +211,7 @@ def add_slope(
     emphasis: np.ndarray,
     slope: np.ndarray,
 ) -> None:
-    """Add a sample's part of the negative log likelihood's gradient in the log length scales. No units are in use."""
+    """Add a sample's part of the gradient of `cost` in the log length scales, for plain features."""
     inputs, pairs, outputs = len(basis.centre), basis.frequencies.shape[1], posterior.outputs
     features, along = posterior.work[FEATURES], posterior.work[DIRECTION]
     look(basis, posterior, row[:inputs])

@@ -29,28 +29,28 @@ MAX_NUMBERS = 2**23  # 64 MB, which limits the rows of wide models
 STRAYS, RARE = (8.0, 30.0), (0.0, 0.01)
 RUN = 16  # strays in a row, which show that the system has moved on
 TOUCHING = 0.1  # extents, on average over the inputs, within which a sample repeats a box's first
-REPEATS, REPEATED_SHARE = 64, 0.125  # so many repeats of each are used, and this share of the list more
-ALIKE = 0.2  # of the noise's deviation. A repeat with outputs this close to the first's says only that all is still.
+REPEATS, REPEATED_SHARE = 24, 0.08  # so many repeats of each are used, and this share of the list more
+# A repeat whose outputs are within these shares of the noise or the deviation of the first's says only that
+# the system stands still. Many such would make it seem to have no noise.
+ALIKE_NOISE, ALIKE_SPREAD = 0.2, 0.01
 LEAP = 10.0  # growth of an extent which shows that an input was only jittering before
 CONTESTANTS = 16  # stored samples, of which the least isolated gives way to a new one
 SCATTER = 2_654_435_761  # a prime: a survey visits slots in an order that jumps along the trajectory
 
 ARRIVAL, WEIGHT, ISOLATION, BACKED, CURRENT = range(5)  # columns of Store.notes
 CENTRE, SPREAD = range(2)  # rows of Store.scales
-TOTAL, MEAN, SQUARES, FOURTHS = range(
-    4
-)  # rows of Store.moments, which are within each bound of STRAYS and then of all
+TOTAL, MEAN, SQUARES, FOURTHS = range(4)  # rows of each of Store.moments
 
 
 class Store(NamedTuple):
     rows: np.ndarray  # (capacity, in + out)
-    notes: np.ndarray  # (capacity, 5). A repeat has no isolation. A sample in a run of surprises is backed.
+    notes: np.ndarray  # (capacity, 5). A repeat has no isolation. One in a run of surprises is backed.
     order: np.ndarray  # (2 * capacity,), slots: the survey's, and then later arrivals
     scales: np.ndarray  # (2, in + out)
     varies: np.ndarray  # (in + out,)
-    moments: np.ndarray  # (3, 4, in + out)
+    moments: np.ndarray  # (3, 4, in + out), of the samples within each of STRAYS, and then of all
     region: Region  # boxes around the listed samples
-    seeds: Region  # each box's first sample. The unit is an extent: a deviation that ignores a crowd at the centre.
+    seeds: Region  # each box's first sample, in extents: deviations that ignore a crowd at the centre
     seed_slots: np.ndarray  # (BOXES,)
     repeats: np.ndarray  # (BOXES,), of each seed
     latest: np.ndarray  # (3,), slots
@@ -157,7 +157,7 @@ def measure(store: Store, slot: int) -> None:
 
 @hot
 def set_scales(store: Store) -> float:
-    """Follow the moments where they have moved far, and clear the list. Return the most that an extent grew."""
+    """Follow the moments that have moved far, and clear the list. Return the most that an extent grew."""
     count, scales, inputs, growth = store.count, store.scales, len(store.region.unit), 0.0
     kind, total = len(STRAYS), store.moments[len(STRAYS), TOTAL, 0]
     while (
@@ -182,7 +182,10 @@ def set_scales(store: Store) -> float:
         if j < inputs:
             store.region.unit[j], store.seeds.unit[j] = 1 / scales[SPREAD, j], 1 / extent
         else:
-            store.region.variance[j - inputs] = scales[SPREAD, j] ** 2
+            store.region.variance[j - inputs], store.seeds.variance[j - inputs] = (
+                scales[SPREAD, j] ** 2,
+                extent**2,
+            )
     for region in (store.region, store.seeds):
         fill(region.boxes[MIDDLE], EVERYWHERE)
         fill(region.boxes[HALF_WIDTH], 0.0)
@@ -197,6 +200,7 @@ def survey(store: Store, slot: int, remote: float, noise: np.ndarray) -> bool:
     count, seeds, notes = store.count, store.seeds, store.notes
     x = store.rows[slot, : len(seeds.unit)]
     if straying(store, slot) > remote:
+        notes[slot, ISOLATION] = TOUCHING  # it may yet set the scales, but is soon replaced
         return False
     box = nearest(seeds, x, 0.0)
     isolation = np.sqrt(min(seeds.distances[box] / len(x), STRAYS[0] ** 2))
@@ -204,7 +208,7 @@ def survey(store: Store, slot: int, remote: float, noise: np.ndarray) -> bool:
         alike = True
         for o in range(len(noise)):
             gap = store.rows[slot, len(x) + o] - store.rows[store.seed_slots[box], len(x) + o]
-            alike &= gap**2 < ALIKE**2 * noise[o]
+            alike &= gap**2 < max(ALIKE_NOISE**2 * noise[o], ALIKE_SPREAD**2 * seeds.variance[o])
         store.repeats[box] += not alike
         if alike or store.repeats[box] > REPEATS + REPEATED_SHARE * count.listed:
             notes[slot, ISOLATION] = 0.0

@@ -26,7 +26,8 @@ SEGMENTS = (
     1.0,
 )  # of the horizon: the direct model gets each one's mean action
 MEMORY = 0.9  # of the weights' evidence, from chunk to chunk
-ROOM = 2.0  # a prediction changes no more than this many times the most seen over a horizon
+ROUGHNESS = 0.1  # of the changes: overlapping horizons share their noise, which the direct model must not fit
+ROOM = 1.2  # a prediction changes no more than this many times the most seen over a horizon
 
 
 def roll_out(model: SRFGP, transitions: Transitions, inputs: np.ndarray, actions: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ class Forecaster:
         self.models, self.transitions, states = (model, linear), transitions, transitions.states
         self._edges = np.unique(np.ceil(np.array(SEGMENTS) * horizon).astype(int))
         inputs = model.input_dim + actions * (len(self._edges) - 1)
-        self.direct = SRFGP(inputs, states, model.n_features, seed=model.seed, linear=True)
+        self.direct = SRFGP(inputs, states, model.n_features, seed=model.seed, least_noise=ROUGHNESS)
         self.weights = np.tile([1.0, 0.0, 0.0], (states, 1))
         self._most = np.zeros(states)
         self._evidence = np.zeros((states, 4, 4))  # sums of products of the predictions and the truth
@@ -69,12 +70,14 @@ class Forecaster:
         means = np.add.reduceat(actions, self._edges[:-1], axis=1) / np.diff(self._edges)[:, None]
         return np.hstack([inputs, *means.swapaxes(0, 1)])
 
-    def predict(self, inputs: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For arguments as in `roll_out`: the forecast, its parts (n, states, 3), and those unlimited."""
+    def predict(self, inputs: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For arguments as in `roll_out`: the forecast, and its parts (n, states, 3)."""
         rollouts = [roll_out(model, self.transitions, inputs, actions) for model in self.models]
-        bare = np.dstack([*rollouts, self.direct.mean(self._summary(inputs, actions))])
-        parts = np.clip(bare, -ROOM * self._most[:, None], ROOM * self._most[:, None])
-        return np.sum(parts * self.weights, axis=2), parts, bare
+        parts = np.dstack([*rollouts, self.direct.mean(self._summary(inputs, actions))])
+        return np.sum(self._limited(parts) * self.weights, axis=2), parts
+
+    def _limited(self, changes: np.ndarray) -> np.ndarray:
+        return np.clip(changes, -ROOM * self._most[:, None], ROOM * self._most[:, None])
 
     def expect(self, ends: np.ndarray, inputs: np.ndarray, actions: np.ndarray, outcomes: np.ndarray) -> None:
         """Hold predictions until the rows `ends` are learned. `outcomes` is the parts and the truth."""
@@ -90,6 +93,7 @@ class Forecaster:
         _, summaries, outcomes = map(np.array, zip(*due, strict=True))
         self.direct.update(summaries, outcomes[:, :, -1])
         self._most = np.maximum(self._most, np.abs(outcomes[:, :, -1]).max(axis=0))
+        outcomes = self._limited(outcomes)
         self._evidence = MEMORY * self._evidence + np.einsum("nsi,nsj->sij", outcomes, outcomes)
         for weights, evidence in zip(self.weights, self._evidence, strict=True):
             if evidence[:-1].any():  # least squares among mixtures of the parts and no change

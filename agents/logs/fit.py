@@ -47,20 +47,20 @@ class LogFit:
         """Predict a chunk with models that have seen none of it, and then learn it."""
         chunk, horizon = self._transitions(rows, linked), self.reader.horizon
         starts, actions, truth = windows(chunk, horizon, self._actions)
-        if len(starts):
-            inputs = chunk.inputs[starts]
-            forecast, parts, bare = self.forecaster.predict(inputs, actions)
-            self.forecaster.expect(
-                number * CHUNK + starts + horizon, inputs, actions, np.dstack([parts, truth])
-            )
-            if self.samples:
-                self._long.add(number, [truth - each for each in (forecast, bare[..., 1], 0, bare[..., 0])])
+        inputs, first = chunk.inputs[starts], not self.samples
+        if len(starts) and not first:
+            forecast, parts = self.forecaster.predict(inputs, actions)
+            self._long.add(number, [truth - each for each in (forecast, parts[..., 1], 0, parts[..., 0])])
         self.set_effort(max(FULL_EFFORT / max(self.samples, FULL_EFFORT), LEAST_EFFORT))
         X, changes = chunk.samples
         reports = [model.stream(X, changes) for model in (self.model, self._linear)]
         self._one_step.add(number, [reports[0][0], reports[1][0], changes])
         for inside, (errors, deviations) in zip(self._inside, reports, strict=True):
             inside += np.sum(np.abs(errors / deviations)[:, :, None] < WIDTHS, axis=0)
+        if len(starts):
+            if first:  # not scored, but it shows whether rollouts diverge
+                parts = self.forecaster.predict(inputs, actions)[1]
+            self.forecaster.expect(number * CHUNK + starts + horizon, inputs, actions, np.dstack([parts, truth]))
         self.forecaster.learn((number + 1) * CHUNK)
         self.samples += len(X)
 

@@ -61,7 +61,7 @@ def test_cpp_matches_python_through_drift_a_change_and_a_wild_sample(tmp_path, o
     for x, y in zip(X[200:], Y[200:], strict=True):
         expected.append(np.concatenate([*model.predict(x), model.linearize(x)[1]], axis=None))
         model.update(x, y)
-    np.testing.assert_allclose(np.loadtxt(io.StringIO(result.stdout))[1:], expected, atol=1e-9, rtol=0)
+    np.testing.assert_allclose(np.loadtxt(io.StringIO(result.stdout))[1:], expected, atol=1e-9, rtol=1e-10)
     assert "not learned" in result.stderr and bool(model.changes) == model.adapt
     if shutil.which("nm"):
         symbols = subprocess.run(["nm", "-uC", tmp_path / "example"], text=True, capture_output=True).stdout

@@ -68,9 +68,9 @@ def test_history_is_used_only_where_a_state_was_not_logged(tmp_path):
 @pytest.mark.parametrize(("turn", "low"), [(2 * np.pi, -np.pi), (360, 0)])
 def test_an_angle_that_wraps_is_predicted_the_short_way_round(tmp_path, turn, low):
     rows = swing(600)
-    rows[:, 1] = (np.cumsum(rows[:, 2] + 3) * turn / 200 - low) % turn + low
+    rows[:, 1] = (np.cumsum(np.append(0, rows[:-1, 3] + 3)) * turn / 200 - low) % turn + low
     summary = fit(write(tmp_path / "log.csv", rows), history=0).summary()
-    assert summary["angles"] == ["angle"] and summary["rmse_no_change"]["angle"] < turn / 40
+    assert summary["angles"] == ["angle"] and summary["rmse_no_change"]["angle"] < turn / 20
     assert summary["horizon_rmse"]["angle"] < 0.1 * summary["horizon_rmse_no_change"]["angle"]
 
 

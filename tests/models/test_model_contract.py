@@ -204,7 +204,7 @@ def test_load_opens_an_agents_model_and_names_what_is_wrong(tmp_path):
 @pytest.mark.parametrize(
     ("make", "keywords"),
     [
-        (SRFGP, {"n_features": 0}),
+        (SRFGP, {"n_features": 0, "linear": False}),
         (SRFGP, {"n_features": 10**6}),
         (SRFGP, {"length_scale": [1, 2]}),
         (SRFGP, {"noise_std": -1}),

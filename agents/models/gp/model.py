@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from srfgp.agents.models.base import DEVIATION, ERROR, in_blocks, one_thread
 from srfgp.agents.models.fitting.hyperparameters import Hyperparameters, check_given
-from srfgp.agents.models.gp import adaptation, tiles
+from srfgp.agents.models.gp import adaptation
 from srfgp.agents.models.gp import state as saving
 from srfgp.agents.models.gp.adaptation import CHANGES, TUNING
+from srfgp.agents.models.gp.draws import draw
 from srfgp.agents.models.gp.features import feature_rows, jacobian, make_basis
 from srfgp.agents.models.gp.function import take_basis
 from srfgp.agents.models.gp.learner import FourierLearner, learn_rows
@@ -191,14 +192,7 @@ class SRFGP(RecordedModel):
         return self.posterior.outputs[SIGNAL].copy()
 
     def draws(self, count: int, rng: np.random.Generator) -> Draws:
-        posterior = self.posterior
-        spread = rng.standard_normal((whole_number("count", count), *posterior.weights.shape))
-        with one_thread():
-            for group in np.flatnonzero(posterior.shares):
-                root, members = tiles.square_root(posterior.covariances[group]), posterior.group == group
-                spread[:, members] = np.tensordot(spread[:, members, : root.shape[1]], root, (2, 1))
-        weights = posterior.weights + spread * self.output_scale[:, None]
-        return Draws([self.snapshot.function._with(draw) for draw in weights], self.output_dim)
+        return draw(self.snapshot, whole_number("count", count), rng)
 
     def settings(self) -> dict[str, Any]:
         names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer", "least_noise", "groups")

@@ -60,7 +60,9 @@ class LogFit:
         if len(starts):
             if first:  # not scored, but it shows whether rollouts diverge
                 parts = self.forecaster.predict(inputs, actions)[1]
-            self.forecaster.expect(number * CHUNK + starts + horizon, inputs, actions, np.dstack([parts, truth]))
+            self.forecaster.expect(
+                number * CHUNK + starts + horizon, inputs, actions, np.dstack([parts, truth])
+            )
         self.forecaster.learn((number + 1) * CHUNK)
         self.samples += len(X)
 

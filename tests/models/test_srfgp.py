@@ -69,6 +69,19 @@ def test_the_exact_gp_matches_the_textbook_and_more_features_approach_it():
     assert gaps[0] > gaps[1] > gaps[2] and gaps[2] < 0.07
 
 
+def test_a_full_exact_gp_equals_a_fresh_one_on_the_samples_that_it_kept():
+    (X, Y), full, fresh = (
+        samples(120),
+        ExactGP(2, 2, 1.0, 2.0, [0.1, 0.3], budget=30),
+        ExactGP(2, 2, 1.0, 2.0, [0.1, 0.3]),
+    )
+    for x, y in zip(X, Y, strict=True):
+        full.update(x, y)
+    fresh.update(*full.samples())
+    assert not np.array_equal(full.samples()[0], X[:30])
+    np.testing.assert_allclose(full.predict(X), fresh.predict(X), atol=1e-9)
+
+
 def test_linear_features_alone_are_ridge_regression():
     X, Y = samples(40)
     model = SRFGP(2, 2, 0, 1.0, 1.0, 0.5, linear=True)

@@ -34,7 +34,11 @@ def _depart(region: Region, factors: np.ndarray, Z: np.ndarray, Y: np.ndarray) -
 
 def draw(snapshot: FourierSnapshot, count: int, rng: np.random.Generator) -> Draws:
     posterior, region = snapshot.posterior, Region(*map(np.copy, snapshot.posterior.region))
-    spread, inputs, outputs = rng.standard_normal((count, *posterior.weights.shape)), len(region.unit), len(region.variance)
+    spread, inputs, outputs = (
+        rng.standard_normal((count, *posterior.weights.shape)),
+        len(region.unit),
+        len(region.variance),
+    )
     with one_thread():
         for group in np.flatnonzero(posterior.shares):
             root, members = tiles.square_root(posterior.covariances[group]), posterior.group == group

@@ -50,7 +50,9 @@ def make_basis(
     frequencies, groups = aligned_zeros((input_dim + units, padded)), groups or [range(input_dim)]
     for group, share in zip(groups, np.array_split(np.arange(pairs), len(groups)), strict=True):
         quantiles = [NormalDist().inv_cdf((k + 0.5) / len(share)) for k in range(len(share))]
-        frequencies[np.ix_(group, share)] = rng.permuted(np.tile(quantiles, (len(group), 1)), axis=1)
+        frequencies[np.ix_(np.array(group), share)] = rng.permuted(
+            np.tile(quantiles, (len(group), 1)), axis=1
+        )
     prior = np.zeros(2 * padded + linear * (input_dim // TILE + 1) * TILE)
     prior[:pairs] = prior[padded : padded + pairs] = 1 / max(pairs, 1)
     prior[2 * padded : 2 * padded + input_dim + 1] = 1.0

@@ -54,6 +54,7 @@ def _padded(rows: int, columns: int) -> np.ndarray:
 def make_function(basis: Basis, outputs: int) -> FourierFunction:
     """The function that is zero everywhere."""
     inputs, features, units = len(basis.centre), len(basis.prior), basis.layer.shape[1]
+    scratch = features, 1 + inputs + units, units, max(features, outputs), inputs + units
     function = FourierFunction(
         np.zeros(inputs),
         np.ones(inputs),
@@ -63,8 +64,7 @@ def make_function(basis: Basis, outputs: int) -> FourierFunction:
         np.zeros(1, np.int64),
         _padded(*basis.frequencies.shape),
         _padded(outputs, features),
-        *(_padded(rows, WIDE) for rows in (features, 1 + inputs + units, units, max(features, outputs))),
-        _padded(inputs + units, WIDE),
+        *(_padded(rows, WIDE) for rows in scratch),
     )
     take_basis(function, basis)
     return function

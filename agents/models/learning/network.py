@@ -77,7 +77,7 @@ def make_network(basis: Basis, outputs: int, training: Training, rng: np.random.
         each[FIRST, :, : matrix.shape[1]] = matrix
     batch = np.zeros((BATCH, inputs)), np.zeros((BATCH, outputs))
     scratch = (aligned_zeros((rows, WIDE), np.float32) for rows in (outputs + ROWS, WIDE))
-    network = Network(function, *kept, np.ones(outputs), np.zeros(1), *batch, *scratch)
+    network = Network._make([function, *kept, np.ones(outputs), np.zeros(1), *batch, *scratch])
     reset(network)
     return network
 

@@ -70,9 +70,8 @@ def review(learner: "FeatureLearner", slot: int) -> float:
     for o in range(len(errors)):
         errors[o] = row[inputs + o] - mean_seen(posterior, o)
         shift = dot(refit.shift[o], posterior.work[FEATURES]) if now.shifting else 0.0
-        if notes[ARRIVAL] < now.shifted or abs(errors[o] + shift) < abs(
-            errors[o]
-        ):  # newer ones may be up to date
+        helps = abs(errors[o] + shift) < abs(errors[o])
+        if notes[ARRIVAL] < now.shifted or helps:  # newer samples may be up to date already
             row[inputs + o] += shift
             errors[o] += shift
         doubtful |= errors[o] ** 2 > refit.schedule.limit**2 * posterior.outputs[NOISE, o]
@@ -87,7 +86,8 @@ def review(learner: "FeatureLearner", slot: int) -> float:
             )
     notes[WEIGHT] = weight * notes[CURRENT]
     for o in range(len(errors) if notes[ARRIVAL] < now.anchored else 0):
-        square = weight * errors[o] ** 2 / posterior.region.variance[o]
+        square = errors[o] ** 2 / posterior.region.variance[o]
+        square = min(square, refit.schedule.limit**2) if notes[BACKED] else weight * square
         for power in range(3):
             refit.tails[power, o] += square**power
     return 2 * cost + features_cost(learner.belief)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_solve, cholesky, qr_delete, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from srfgp.agents.models.base import Predictions, in_blocks, one_thread, tamed
 from srfgp.agents.models.fitting.evidence import rbf
@@ -16,7 +16,7 @@ from srfgp.agents.models.gp.features import feature_rows, make_basis
 from srfgp.agents.models.records import RecordedModel
 from srfgp.agents.models.snapshots import Draws, Function
 from srfgp.support.checks import whole_number
-from srfgp.support.jit import kernel
+from srfgp.support.jit import hot, kernel
 
 MAX_BUDGET = 10_000  # a factor then takes 800 MB
 MIN_RATIO = 1e-10  # least noise variance over signal variance, which keeps repeated inputs factorisable
@@ -44,6 +44,22 @@ class ExactKernel(NamedTuple):
                 similarity = np.exp(-0.5 * distance)
                 for o in range(len(self.offset)):
                     Y[k, o] += similarity * self.weights[row, o]
+
+
+@hot
+def _delete_row(lower: np.ndarray, gone: int, rotations: np.ndarray) -> None:
+    """Take a sample out of a Cholesky factor by Givens rotations. The last row is left to be written."""
+    cosines, sines = rotations[0], rotations[1]
+    for row in range(gone, len(lower) - 1):
+        old, new = lower[row + 1], lower[row]
+        for k in range(gone):
+            new[k] = old[k]
+        carried = old[gone]
+        for k in range(gone, row):
+            new[k] = cosines[k] * carried + sines[k] * old[k + 1]
+            carried = cosines[k] * old[k + 1] - sines[k] * carried
+        new[row] = np.hypot(carried, old[row + 1])
+        cosines[row], sines[row] = carried / new[row], old[row + 1] / new[row]
 
 
 class ExactGP(RecordedModel):
@@ -86,7 +102,9 @@ class ExactGP(RecordedModel):
         self._order = np.arange(len(self._samples))  # the slot behind each row of the factors
         points = self._scaled(self._samples.X)
         similarity, identity = rbf(points, points), np.eye(len(points))
-        self._factors = [cholesky(similarity + ratio * identity) for _, ratio in self._groups()]
+        self._factors = [
+            np.asfortranarray(cholesky(similarity + ratio * identity)) for _, ratio in self._groups()
+        ]
 
     def _insert(self, slot: int) -> None:
         """Put the sample in `slot` last in the factors, and take out the one it replaced."""
@@ -97,13 +115,13 @@ class ExactGP(RecordedModel):
         for group, (_, ratio) in enumerate(self._groups()):
             factor = self._factors[group]
             if len(replaced):
-                identity = np.eye(len(factor), order="F")
-                _, factor = qr_delete(identity, factor, replaced[0], 1, "col", True, check_finite=False)
-                factor = np.asfortranarray(factor[:-1])
-            column = solve_triangular(factor, similarity, trans="T", check_finite=False)
-            self._factors[group] = grown = np.zeros((len(points), len(points)), order="F")
-            grown[:-1, :-1], grown[:-1, -1] = factor, column
-            grown[-1, -1] = np.sqrt(max(1 - column @ column, 0.0) + ratio)
+                _delete_row(factor.T, replaced[0], np.empty((2, len(factor))))
+            else:
+                self._factors[group] = np.zeros((len(points), len(points)), order="F")
+                self._factors[group][:-1, :-1], factor = factor, self._factors[group]
+            factor[:, -1], factor[-1, -1] = 0.0, 1.0  # so that the whole factor can be solved with, uncopied
+            column = solve_triangular(factor, np.append(similarity, 0.0), trans="T", check_finite=False)[:-1]
+            factor[:-1, -1], factor[-1, -1] = column, np.sqrt(max(1 - column @ column, 0.0) + ratio)
 
     def _solved(self, targets: np.ndarray) -> np.ndarray:
         """(K + ratio I)⁻¹ times `targets` (n, ..., out)."""
@@ -159,9 +177,11 @@ class ExactGP(RecordedModel):
     def linearize(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         X = self.check_inputs(X)
         _, length_scale, offset, points, weights = self._kernel
-        mean, moments = self.mean(X), weights[:, :, None] * points[:, None]
-        pull = in_blocks(lambda rows: np.tensordot(self._similarity(rows), moments, 1), X)
-        return mean, (pull - (mean - offset)[:, :, None] * self._scaled(X)[:, None]) / length_scale
+        moments = weights[:, :, None] * np.column_stack([np.ones(len(points)), points])[:, None]
+        sums = in_blocks(lambda rows: np.tensordot(self._similarity(rows), moments, 1), X)
+        return offset + sums[..., 0], (
+            sums[..., 1:] - sums[..., :1] * self._scaled(X)[:, None]
+        ) / length_scale
 
     def _uncertainty(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         similarity, points = self._similarity(X), self._kernel.points
@@ -231,4 +251,7 @@ class _ExactSnapshot(Predictions):
         if len(gradients):
             values[:], gradients[:] = self.model._uncertainty(tamed(Z))
         else:
-            super().uncertainty(Z, values, gradients)
+            values[:] = np.sqrt(np.mean(self.model._variance(tamed(Z)) / self.model.output_scale**2, axis=1))
+
+    def variance(self, Z: np.ndarray, V: np.ndarray) -> None:
+        V[:] = in_blocks(self.model._variance, tamed(Z))

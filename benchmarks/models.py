@@ -1,6 +1,6 @@
 """How well the default SRFGP predicts, beside a linear model and a network trained offline.
 
-    python -m benchmarks.models [--tuning] [--cache FOLDER]
+    python -m benchmarks.models [--tuning | --stresses | --scale SAMPLES] [--cache FOLDER]
 
 It needs dm_control, scikit-learn, statsmodels and torch. Errors are the root mean square on new data, in
 units of each output's deviation, averaged over outputs. Settings were chosen on the tuning sets alone.
@@ -8,6 +8,7 @@ units of each output's deviation, averaged over outputs. Settings were chosen on
 
 import argparse
 import os
+import resource
 import tempfile
 import time
 from pathlib import Path
@@ -159,22 +160,78 @@ def load(name, cache):
     return list(np.load(path).values())
 
 
+def streamed(*batches):
+    model = SRFGP(batches[0][0].shape[1], batches[0][1].shape[1], adapt=True)
+    for batch in batches:
+        model.stream(*batch)
+    return model
+
+
+def stresses(cache):
+    """Idle starts, a region left long ago, and intervals far from the data."""
+    print("| Data | After 5,000 idle samples | After 20 times as many elsewhere | 95% interval, far out |")
+    print("|---" * 4 + "|")
+    for name in ("pendulum swingup", "InvertedDoublePendulum-v5", "HalfCheetah-v5", "friedman2"):
+        X, Y, test, truth, _ = load(name, cache)
+        idle = np.tile(X[0], (5000, 1)), np.tile(Y[0], (5000, 1))
+        fresh, woken = (
+            score(streamed(*first, (X[:1000], Y[:1000])).mean(test), truth) for first in ([], [idle])
+        )
+        low, inside = X[:, -1] < np.median(X[:, -1]), test[:, -1] < np.median(X[:, -1])
+        first, later = (X[low][:125], Y[low][:125]), (X[~low], Y[~low])
+        before, after = (
+            score(streamed(first, *more).mean(test[inside]), truth[inside]) for more in ([], [later])
+        )
+        # Learn the samples nearest the centre, and test on the furthest.
+        order = np.argsort(np.abs((X - X.mean(axis=0)) / (X.std(axis=0) + 1e-12)).max(axis=1))
+        model, far = streamed((X[np.sort(order[:1500])], Y[np.sort(order[:1500])])), order[-250:]
+        mean, variance = model.predict(X[far])
+        covered = np.mean((mean - Y[far]) ** 2 < 1.96**2 * (variance + model.noise_variance))
+        print(f"| {name} | {woken / fresh:.2f} | {after / before:.2f} | {covered:.0%} |")
+
+
+def scale(count):
+    """The time of an update and a prediction along a long stream, and the memory of a wide model."""
+    rng, model = np.random.default_rng(0), SRFGP(5, 3, adapt=True)
+    for part in range(1, 6):
+        X = rng.normal(size=(count // 5, 5))
+        times = timed(model, X, np.sin(X[:, :3] + X[:, 2:]) + rng.normal(0, 0.05, (len(X), 3)))
+        print(f"{part * len(X):,} samples: mean {times.mean():.2f} ms, 99% {np.quantile(times, 0.99):.2f} ms")
+    wide, X = SRFGP(1000, 1000, adapt=True), rng.normal(size=(40, 1000))
+    times = timed(wide, X, np.sin(X))
+    wide.linearize(X[:2])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"1,000 inputs and outputs: mean {times.mean():.0f} ms, peak memory {peak:.0f} MB")
+
+
+def timed(model, X, Y):
+    """CPU milliseconds for each sample's update and prediction."""
+    times = np.empty(len(X))
+    for row, (x, y) in enumerate(zip(X, Y, strict=True)):
+        began = time.thread_time()
+        model.update(x, y)
+        model.predict(x)
+        times[row] = 1e3 * (time.thread_time() - began)
+    return times
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--stresses", action="store_true")
+    parser.add_argument("--scale", type=int)
     parser.add_argument("--cache", default=tempfile.mkdtemp())
     options = parser.parse_args()
-    SRFGP(1, 1).update([0.0], [0.0])  # compile
+    timed(SRFGP(1, 1), [[0.0]], [[0.0]])  # compile
+    if options.scale or options.stresses:
+        scale(options.scale) if options.scale else stresses(options.cache)
+        return
     print("| Data | Linear | Network | SRFGP | Over the network's | In the 95% interval | Mean ms | 99% ms |")
     print("|---" * 8 + "|")
     for name in TUNING if options.tuning else REPORTING:
         X, Y, test, truth, (linear, net) = load(name, options.cache)
-        model, times = SRFGP(X.shape[1], Y.shape[1], adapt=True), []
-        for x, y in zip(X, Y, strict=True):
-            began = time.thread_time()
-            model.update(x, y)
-            model.predict(x)
-            times.append(1e3 * (time.thread_time() - began))
+        model = SRFGP(X.shape[1], Y.shape[1], adapt=True)
+        times = timed(model, X, Y)
         mean, variance = model.predict(test)
         error, inside = (
             score(mean, truth),

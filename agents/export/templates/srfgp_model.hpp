@@ -58,7 +58,7 @@ enum Counter : std::size_t {
 struct Saved {
   static const double centre[input_dim], inverse_length[input_dim], reach[input_dim];
   static const double layer[(1 + input_dim) * units + 1], frequencies[(input_dim + units) * pairs + 1];
-  static const double unit[input_dim], boxes[2 * box_size + 1], variance[output_dim];
+  static const double unit[input_dim], boxes[2 * box_size + 1], variance[output_dim], onset[1];
   static const double anchor[anchor_size + 1], known[known_size + 1], doubt[2 * output_dim], usual[3 * output_dim], age[1];
   static const double prior[features], weights[output_dim * features], covariances[groups * entries];
   static const double outputs[3 * output_dim], evidence[evidence_rows * output_dim], counters[counter_count];
@@ -329,7 +329,7 @@ class Model {
   }
 
   double variance_seen(std::size_t o) const {
-    const double novelty = detail::far_variance * distance_ * (distance_ / (1 + distance_));
+    const double novelty = detail::far_variance * distance_ * detail::square(distance_ / (Saved::onset[0] + distance_));
     return variances_[Saved::group[o]] * detail::square(signal(o)) + novelty * Saved::variance[o];
   }
 
@@ -483,6 +483,7 @@ inline const double Saved::layer[] = {$layer};
 inline const double Saved::unit[] = {$unit};
 inline const double Saved::boxes[] = {$boxes};
 inline const double Saved::variance[] = {$variance};
+inline const double Saved::onset[] = {$onset};
 inline const double Saved::anchor[] = {$anchor};
 inline const double Saved::known[] = {$known};
 inline const double Saved::doubt[] = {$doubt};

@@ -27,7 +27,7 @@ class Departure(NamedTuple):
 @hot
 def _depart(region: Region, factors: np.ndarray, Z: np.ndarray, Y: np.ndarray) -> None:
     for row in range(len(Z)):
-        size = np.sqrt(novelty(distance(region, Z[row]))[0])
+        size = np.sqrt(novelty(region, distance(region, Z[row]))[0])
         for o in range(len(factors)):
             Y[row, o] = size * factors[o]
 

@@ -69,7 +69,7 @@ def mean_seen(posterior: Posterior, o: int) -> float:
 @formula
 def variance_seen(posterior: Posterior, o: int) -> float:
     """The epistemic variance of output `o` at the point last looked at."""
-    novel = novelty(posterior.partial[-1])[0] * posterior.region.variance[o]
+    novel = novelty(posterior.region, posterior.partial[-1])[0] * posterior.region.variance[o]
     return posterior.partial[AREA + posterior.group[o]] * posterior.outputs[SIGNAL, o] ** 2 + novel
 
 

@@ -21,13 +21,14 @@ class Region(NamedTuple):
     unit: np.ndarray  # (in,), the inverse of each input's deviation
     boxes: np.ndarray  # (2, in, boxes). With no boxes, nothing is novel.
     variance: np.ndarray  # (out,), of each output over the samples
+    onset: np.ndarray  # (1,), the squared distance around which the added variance sets in
     distances: np.ndarray  # (boxes,) scratch, squared
 
 
 def make_region(inputs: int, outputs: int, count: int) -> Region:
     boxes = np.zeros((2, inputs, count))
     boxes[HALF_WIDTH] = EVERYWHERE
-    return Region(np.ones(inputs), boxes, np.ones(outputs), np.zeros(count))
+    return Region(np.ones(inputs), boxes, np.ones(outputs), np.ones(1), np.zeros(count))
 
 
 @hot
@@ -53,13 +54,13 @@ def distance(region: Region, x: np.ndarray) -> float:
 
 
 @formula
-def novelty(square: float) -> tuple[float, float]:
+def novelty(region: Region, square: float) -> tuple[float, float]:
     """The share of an output's variance to add at a squared distance, and its derivative.
 
     It sets in gently, and then grows as a linear function's prior variance does.
     """
-    share = square / (1 + square)
-    return FAR_VARIANCE * square * share, FAR_VARIANCE * share * (2 - share)
+    share = square / (region.onset[0] + square)
+    return FAR_VARIANCE * square * share**2, FAR_VARIANCE * share**2 * (3 - 2 * share)
 
 
 @formula
@@ -83,3 +84,4 @@ def copy_region(target: Region, source: Region) -> None:
     copy(target.unit, source.unit)
     copy(target.boxes, source.boxes)
     copy(target.variance, source.variance)
+    copy(target.onset, source.onset)

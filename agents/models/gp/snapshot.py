@@ -136,7 +136,7 @@ def _write_uncertainty(
             pull_to_inputs(model)  # half the variance's derivatives
         for row in range(len(rows)):
             box = nearest(region, rows[row], 1.0) if len(region.distances) else -1
-            novel, growth = novelty(region.distances[box] if box >= 0 else 0.0)
+            novel, growth = novelty(region, region.distances[box] if box >= 0 else 0.0)
             value[first + row] = np.sqrt(max(lane(variance, row), 0.0) + novel_share * novel + VARIANCE_FLOOR)
             for i in range(gradient.shape[1] if len(gradient) else 0):
                 away = beyond(region, rows[row], i, box) * region.unit[i] ** 2 if novel else 0.0

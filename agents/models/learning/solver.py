@@ -45,6 +45,9 @@ SIGNAL_PRIOR = 2.0  # samples' worth of belief that the signal's variance is the
 # Squared error, in the data's variance, added to what the fit leaves. It keeps a few samples that happen to
 # fit exactly from making the model certain.
 NOISE_PRIOR = 1e-3
+# A model that is precise within its samples stays right further beyond them. So the squared distance at which
+# novelty sets in is this over its relative error, within a range.
+ONSET, ONSETS = 0.08, (0.4, 30.0)
 
 # Rows of Solver.sums: Σ error² / its variance, Σ log of that variance, and what ΦᵀΦ cannot fit.
 MISFIT, LOG_VOLUME, UNEXPLAINED = range(3)
@@ -200,6 +203,10 @@ def conclude(
             ratio * max(determined, 1.0) / max(count, 1.0),
         )
         posterior.outputs[SIGNAL, o] = solver.given[SIGNAL, o] or np.sqrt(noise / ratio)
+    error = 0.0
+    for o in range(len(posterior.group)):
+        error += np.sqrt(posterior.outputs[NOISE, o] / posterior.region.variance[o]) / len(posterior.group)
+    posterior.region.onset[0] = clamp(ONSET / error, ONSETS[0], ONSETS[1])
 
 
 @hot

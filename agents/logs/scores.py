@@ -54,6 +54,7 @@ def plot_scores(
                 for rmse, predictor, colour in zip(curves, PREDICTORS, COLOURS, strict=False):
                     panel.plot((bins + 0.5) * kind.width * chunk, rmse, ".-", c=colour, ms=3, label=predictor)
                 panel.set(title=f"{name}: {label}", xlabel="Row", ylabel="RMSE")
+                panel.locator_params(axis="x", nbins=5)
                 panel.set_ylim(
                     0, min(panel.get_ylim()[1], 3 * curves[2].max(initial=0)) or None
                 )  # rollouts may diverge

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MOST_INPUTS, MOST_OUTPUTS = 6, 6  # that are drawn unless others are chosen
 POINTS = 200  # along a slice
-SHOWN = 400  # samples in a panel, at most
+BINS, SHOWN = 25, 16  # along a slice, and the most samples drawn in each
 MARGIN = 0.3  # of the data's range, drawn beyond it on each side
 COLOUR = "#D55E00"
 
@@ -52,7 +52,8 @@ def draw_slices(
             band = 1.96 * np.sqrt(variance + model.aleatoric(line))
             # The samples nearest the slice, moved onto it by what the model says the other inputs do.
             apart = np.sum(np.delete((X - at) / spread, i, axis=1) ** 2, axis=1)
-            near = np.lexsort((np.random.default_rng(0).random(len(X)), apart))[:SHOWN]
+            order, bins = np.argsort(apart), np.digitize(X[:, i], np.histogram_bin_edges(X[:, i], BINS)[1:-1])
+            near = np.concatenate([order[bins[order] == each][:SHOWN] for each in range(BINS)])
             moved = np.where(np.arange(len(at)) == i, X[near], at)
             dots = Y[near] - model.mean(X[near]) + model.mean(moved)
             for panel, o in zip(column, outputs, strict=True):

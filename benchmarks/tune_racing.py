@@ -2,7 +2,7 @@
 
     python -m benchmarks.tune_racing dry cars --seeds 40 --try slide_rate=0.3 "front_slip=0.14,rear_slip=0.09"
 
-Each line gives the seeds that failed, and the median of each lap over a point mass's.
+Each line gives the seeds that failed, and the mean of each lap over a point mass's.
 """
 
 import argparse
@@ -94,9 +94,9 @@ def score(scene, seeds, tuning):
         if laps and key not in LIMITS:
             LIMITS[key] = point_mass_lap(env.track, key[1])
         row[: len(laps)] = np.array(laps) / LIMITS.get(key, np.nan)
-    medians = " ".join(f"{np.nanmedian(lap):.3f}" for lap in ratios.T if np.isfinite(lap).any())
+    means = " ".join(f"{np.nanmean(lap):.3f}" for lap in ratios.T if np.isfinite(lap).any())
     print(
-        f"  {scene:12} {len(failed):2} of {len(seeds)} failed | {medians} | {' '.join(failed[:12])}",
+        f"  {scene:12} {len(failed):2} of {len(seeds)} failed | {means} | {' '.join(failed[:12])}",
         flush=True,
     )
 

@@ -90,7 +90,7 @@ def note_sample(
         known.grip_seen, min(np.sqrt(cornering**2 + predicted[FORWARD] ** 2), known.grip_seen + 4 * dt)
     )
     effort = min(cornering / known.cornering, 1.0) ** 2
-    slip = effort * max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
+    slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
     known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))
     known.corner_speed += 0.02 * effort * (run.velocity[VX] - known.corner_speed)
     known.patience[side] += (1 - known.patience[side]) * dt / PATIENCE_TIME

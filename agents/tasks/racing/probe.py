@@ -65,7 +65,8 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
         2
     ):  # a pedal whose last part adds little has saturated the tyres, which then cannot steer
         hard, light = abs(mean[4 + 2 * side, FORWARD]), abs(mean[5 + 2 * side, FORWARD])
-        if hard - light + 0.5 * reach[4 + 2 * side, FORWARD] < tuning.pedal_gain * hard:
+        near = hard > 0.6 * known.cornering
+        if near and hard - light + 0.5 * reach[4 + 2 * side, FORWARD] < tuning.pedal_gain * hard:
             known.travel[side] = max(0.9 * min(known.travel[side], 1.0), TRAVEL[0])
     if full > doubt:  # move the slip limits toward where the second half of the slip adds a set share
         least, most = 1 - half / (full - doubt), 1 - half / (full + doubt)

@@ -1,7 +1,7 @@
 """A picture of what a model has learned: slices of its function, with their band and the data."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def draw_slices(
     names = model.columns or [
         [f"{kind} {i}" for i in range(A.shape[1])] for kind, A in (("Input", X), ("Output", Y))
     ]
-    style = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
     with matplotlib.rc_context(style):
         figure = Figure((max(3.2 * len(inputs), 7), 2.5 * len(outputs) + 0.8), layout="constrained")
         panels = figure.subplots(len(outputs), len(inputs), squeeze=False, sharex="col")

@@ -76,7 +76,7 @@ class PriorMean(Model):
     @property
     def snapshot(self) -> Snapshot:
         if self.model.snapshot is not self._inner:
-            self._inner, self._sum = self.model.snapshot, self._plus_prior(self.model.snapshot)  # type: ignore[assignment]
+            self._inner, self._sum = self.model.snapshot, self._plus_prior(self.model.snapshot)
         return self._sum
 
     @property

@@ -6,6 +6,7 @@ import numpy as np
 
 from srfgp.agents.models.base import one_thread
 from srfgp.agents.models.gp import tiles
+from srfgp.agents.models.gp.function import FourierFunction
 from srfgp.agents.models.gp.posterior import SIGNAL
 from srfgp.agents.models.gp.region import Region, distance, novelty
 from srfgp.agents.models.gp.snapshot import FourierSnapshot
@@ -46,7 +47,7 @@ def draw(snapshot: FourierSnapshot, count: int, rng: np.random.Generator) -> Dra
     weights, function = posterior.weights + spread * posterior.outputs[SIGNAL, :, None], snapshot.function
     if not len(region.distances):
         return Draws([function._with(each) for each in weights], outputs)
-    function = function._make(map(np.copy, function))  # a refit would change its features
+    function = FourierFunction(*map(np.copy, function))  # a refit would change its features
     factors = rng.standard_normal((count, outputs)) * np.sqrt(region.variance)
     pairs = zip(weights, factors, strict=True)
     sums: list[Snapshot] = [add(function._with(w), Departure(region, f), inputs, outputs) for w, f in pairs]

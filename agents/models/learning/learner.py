@@ -73,7 +73,7 @@ class FeatureLearner(NamedTuple):
 @hot_inline
 def _learn(learner: FeatureLearner, z: np.ndarray, y: np.ndarray, report: np.ndarray, learning: bool) -> bool:
     own = reference(learner)
-    changed = _take(own, z, y, report, np.bool_(learning))
+    changed = _take(own, z, y, report, bool(learning))
     _work(own)
     return changed
 

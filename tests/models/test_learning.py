@@ -189,6 +189,16 @@ def test_a_slow_drift_is_followed():
     X, Y = samples(2500, 1)
     model = streamed((X, Y * np.linspace(1, 0.7, 2500)[:, None]), model=settled())
     assert error(model, lambda X: 0.7 * function(X)) < 0.07
+    first, stored = (values[:1000] for values in model.samples())
+    assert np.sum(stored * function(first)) / np.sum(function(first) ** 2) < 0.85  # so refits can follow too
+
+
+def test_bursts_of_large_errors_count_as_noise_and_not_as_faults():
+    X, Y = samples(1500)
+    bursts = (np.arange(1500) % 100 >= 96) & (np.arange(1500) > 400)
+    Y[bursts] += 1.5 * np.random.default_rng(0).choice([-1, 1], (bursts.sum(), 1))
+    model = streamed((X, Y))
+    assert np.all(model.noise_variance > np.var(Y - function(X))) and not model.changes
 
 
 def test_a_change_that_needs_new_features_displaces_the_old_samples():

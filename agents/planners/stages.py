@@ -104,7 +104,7 @@ def rollout(
         _ask(equations, first, stop, paths)
         model.mean(paths.Z[first:stop], paths.Y[first:stop])
         _advance(equations, first, stop, chained, paths)
-    _score(equations, count, paths)  # apart from the chain above, so that stages overlap in the processor
+    score(equations, count, paths)  # apart from the chain above, so that stages overlap in the processor
 
 
 @hot_inline
@@ -133,7 +133,7 @@ def _advance(equations: Any, first: int, stop: int, chained: bool, paths: Paths)
 
 
 @hot_inline
-def _score(equations: Any, count: int, paths: Paths) -> None:
+def score(equations: Any, count: int, paths: Paths) -> None:
     X, U, _, Y, outputs = paths
     nx, horizon = X.shape[1], len(Y) // count
     for k in each(0, len(Y)):

@@ -13,7 +13,7 @@ from srfgp.agents.planners import equations as eq
 from srfgp.agents.planners.base import Plan
 from srfgp.agents.planners.riccati import Workspace
 from srfgp.agents.planners.stages import RESIDUALS, RISK, Paths, Shaping, Sizes
-from srfgp.support.jit import record
+from srfgp.support.jit import is_compilable, record
 
 if TYPE_CHECKING:
     from srfgp.agents.risk import Risk
@@ -47,6 +47,8 @@ class Problem:
         self.n_residuals, self.n_constraints = self._count_terms()
         nx, nu, nz, terms = self.nx, self.nu, model.input_dim, 1 + self.n_residuals + self.n_constraints
         self.sizes = sizes = Sizes(*((0,) * size for size in (nx, nu, nx + nu, model.output_dim, terms)))
+        # As arrays, sizes are not part of a type: one compiled form then serves plain equations of any size.
+        self._roll_sizes = sizes if is_compilable(equations) else Sizes._make(map(np.array, sizes))
         self.unshaped, shaping = (
             Shaping(np.zeros(horizon), np.zeros((horizon, nz)), np.zeros((horizon + 1, self.n_constraints)))
             for _ in range(2)
@@ -146,10 +148,15 @@ class Problem:
         return Rollouts(X, U, Z, np.where(np.isfinite(costs), costs, np.inf))
 
     def _roll(self, snapshot: Snapshot, reference: Plan, chained: bool, paths: Paths) -> None:
+        equations, count = self.equations, len(paths.X) - len(paths.Z)
+        if count > 1 and is_compilable(snapshot):
+            equations = getattr(equations, "step_kernel", equations)  # of `inputs` and `advance` alone
         with np.errstate(all="ignore"):  # a trajectory that diverges is merely a bad one
             stages.rollout(
-                self.sizes, self.equations, snapshot, reference.course, self.bounds, chained, paths
+                self._roll_sizes, equations, snapshot, reference.course, self.bounds, chained, paths
             )
+            if equations is not self.equations:
+                stages.score(self.equations, count, paths)
 
     def cost(self, path: Paths, shaping: Shaping) -> float:
         return stages.total_costs(path, shaping, self.work.costs)

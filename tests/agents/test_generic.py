@@ -7,7 +7,7 @@ from srfgp.agents import MPCAgent, PETSAgent, SRFGPAgent
 from srfgp.agents.models import Ensemble, ExactGP
 from srfgp.agents.planners import CEM, ILQR, LBFGS, MPPI, Collocation
 from srfgp.agents.risk import ChanceConstraint, Mean, MonteCarlo, VariancePenalty
-from srfgp.agents.tasks import ViewTask
+from srfgp.agents.tasks import GenericTask, ViewTask
 from srfgp.agents.tasks.generic.endings import Endings
 from srfgp.baselines.comparison.scoring import score_in_turn
 
@@ -144,3 +144,14 @@ def test_the_view_task_learns_through_steering_that_the_env_clips():
     action = agent.predict(skidding)[0]
     agent.observe(skidding, action, 0.0, skidding)
     assert action[0] == 1 and agent.num_timesteps == 1
+
+
+@pytest.mark.parametrize("actions", [Box(-3, 3, (2,)), Box(-3, 3, (2,), np.int64), Discrete(4, start=2)])
+def test_the_compiled_step_agrees_with_the_plain_equations(actions):
+    task, rng = GenericTask(Dials(Box(-np.pi, np.pi, (2,)), actions)), np.random.default_rng(0)
+    task.averages.wraps = np.array([True, False])
+    equations, _ = task.pose(np.zeros(2), None, 5, False)
+    for x, y in rng.normal(0, 3, (20, 2, 2)):
+        u = rng.uniform(task.low, task.high)
+        np.testing.assert_array_equal(equations.step_kernel.inputs(x, u), equations.inputs(x, u))
+        np.testing.assert_allclose(equations.step_kernel.advance(x, u, y), equations.advance(x, u, y))

@@ -14,9 +14,9 @@ from srfgp.agents.planners.problem import uncertainties
 from srfgp.agents.risk import Mean
 from srfgp.agents.tasks.base import Task, Transition
 from srfgp.agents.tasks.generic.controls import Controls
+from srfgp.agents.tasks.generic.dynamics import MAX_INPUTS, TURN, Dynamics
 from srfgp.agents.tasks.generic.endings import Endings
 from srfgp.agents.tasks.wrappers import real_actions
-from srfgp.support.jit import direct
 
 Function = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]  # of rows (obs, action, next_obs)
 
@@ -37,7 +37,6 @@ RISK_WEIGHT = 1.0  # reward deviations, at the prior's uncertainty
 OPTIMISM = 0.1  # reward deviations by which a predicted reward may beat the best seen
 PROBES, PROBE_EVERY = 32, 20  # states at which, and steps between which, the reward is tested for flatness
 FLAT = 0.02  # reward deviations
-TURN = 2 * np.pi
 REACH = 1.0  # ranges beyond the states seen, past which predictions are held
 
 
@@ -240,6 +239,10 @@ class _Equations(Equations):
         known, self.wraps = low < high, np.flatnonzero(task.averages.wraps)
         self.low = np.fmax(task.bounds[0], np.where(known, low, 0.0) - reach)
         self.high = np.fmin(task.bounds[1], np.where(known, high, 0.0) + reach)
+        if task.input_dim <= MAX_INPUTS:
+            limits = self.low, self.high, self.wraps, task.declared[0]
+            sizes = (0,) * task.input_dim, (0,) * task.output_dim, np.empty((task.input_dim, 1))
+            self.step_kernel = Dynamics(*limits, task.controls.choices, task.controls.rounded, *sizes)
 
     def inputs(self, x: Any, u: Any) -> Any:
         return np.concatenate((x, self.task.controls.inputs(u)))
@@ -249,7 +252,7 @@ class _Equations(Equations):
         for i in self.wraps:
             first = self.task.declared[0, i]
             after[..., i] = first + (after[..., i] - first) % TURN
-        return _clip(after, self.low, self.high).T
+        return np.minimum(np.maximum(after, self.low), self.high).T
 
     def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
         task, loss, single = self.task, self.task.ending_loss, x.ndim == 1
@@ -273,12 +276,3 @@ class _Equations(Equations):
         noise = np.mean(self.model.noise_variance / self.model.output_scale**2) + 1e-8
         weight = SPARSE_CURIOSITY if self.task.averages.sparse else CURIOSITY
         return weight * self.task.reward_scale * stages * 0.5 * np.log1p(deviations**2 / noise).sum(axis=0)
-
-
-@direct()
-def _clip(states: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """In place. NumPy is several times slower on such short rows."""
-    for state in np.atleast_2d(states):
-        for i in range(len(state)):
-            state[i] = np.minimum(np.maximum(state[i], low[i]), high[i])
-    return states

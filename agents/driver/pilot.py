@@ -9,6 +9,7 @@ from srfgp.agents import step
 from srfgp.agents.driver import memory, poses
 from srfgp.agents.driver.poses import FRESH, INPUTS, LOST, OUTSIDE, SIDEWAYS, TIME, YAW, YAW_RATE, X, Y
 from srfgp.agents.tasks.racing import racer
+from srfgp.agents.tasks.racing.actuators import WATCH as WATCH_TIME
 from srfgp.agents.tasks.racing.actuators import send
 from srfgp.agents.tasks.racing.chassis import VX
 from srfgp.agents.tasks.racing.equations import RacingEquations
@@ -200,7 +201,9 @@ def _command(pilot: Pilot, start: np.ndarray, control: np.ndarray) -> None:
     if orders.braking or (orders.cap < WALK and speed < WALK):
         pedal = min(pedal, -BRAKE[0])
     if chassis.speed_loop:
-        target = (speed + pedal / chassis.speed_loop) / chassis.second
+        found = pilot.racer.lags.found
+        gain = found.gains[int(pedal > 0)] if found.watched > WATCH_TIME else 1.0
+        target = (speed + pedal / gain / chassis.speed_loop) / chassis.second
         halt = orders.cap < WALK and speed < WALK
         _send(pilot, steering, 0.0 if halt else clamp(target, 0.0, orders.max_speed))
     else:  # the plan's cap is soft, so a governor keeps to it, with the pedal's lag allowed for

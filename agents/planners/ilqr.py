@@ -17,7 +17,7 @@ from srfgp.support.jit import hot, kernel
 
 FRACTIONS = (1.0, 0.4, 0.1)  # of the Newton step, tried in turn
 LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # cost of moving a control across its whole range
-RESCUE = 2  # times the usual effort, from a cold start
+RESCUE = 2  # times the usual effort, when there is no plan to start from or the last one has gone bad
 WARM, REGUIDED, COLD = range(3)  # starts: the last plan, that under the guess's feedback, and the guess
 
 
@@ -85,7 +85,7 @@ class Solver(NamedTuple):
             if origin != WARM:
                 write_guess(equations, start, work.guess)
                 course = work.guess if origin == COLD else Course(previous.X, previous.U, work.guess.gains)
-                effort, damping = RESCUE if origin == COLD else 1, 0.0
+                effort, damping = RESCUE, 0.0
             cost, damping = _solve(self, equations, model, risk, work, start, course, effort, damping)
             if cost < best:
                 best, kept = cost, damping

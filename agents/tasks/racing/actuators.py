@@ -23,6 +23,7 @@ LAGS = np.array([0, 12, 25, 40, 60, 85, 120, 170]) / 1000
 AGILITIES = np.array([1.0, 0.55, 0.3])  # shares of the steering rate, where that is only a guess
 PEDALS = len(AGILITIES)  # the grid after theirs
 WATCH = 1.5  # s of motion that it takes to tell all this from the car's response alone
+FULL_PEDAL = 8.0  # m/s², behind a speed loop
 BAND = 0.025, 0.2  # s, the time constants of the filter
 GENTLE = 2.0, 8.0  # m/s² of cornering and m/s, past which the tyres hide what the steering does
 MEMORY = 30.0  # s of evidence over which the evidence fades
@@ -39,7 +40,14 @@ class Lags(NamedTuple):
 
 def make_lags() -> Lags:
     found = record(
-        latency=0.0, steering=0.0, pedal=0.0, watched=0.0, agility=1.0, cornering=0.0, compliance=0.0
+        latency=0.0,
+        steering=0.0,
+        pedal=0.0,
+        watched=0.0,
+        agility=1.0,
+        cornering=0.0,
+        compliance=0.0,
+        gains=np.ones(2),
     )
     return Lags(found, np.zeros((PEDALS + 1, len(LATENCIES), ROWS, len(LAGS))))
 
@@ -87,8 +95,9 @@ def _in_force(commands: np.ndarray, time: float, end: float) -> tuple[int, float
 
 
 @formula
-def _pedal(chassis: Chassis, drive: float, speed: float) -> float:
-    return clamp(drive - chassis.speed_loop * speed, -3.0, 3.0)
+def _asked(chassis: Chassis, drive: float, speed: float) -> float:
+    """The pedal, or what stands for it behind a speed loop, before that loop's gains."""
+    return clamp(drive - chassis.speed_loop * speed, -4.0, 4.0)
 
 
 @hot
@@ -115,8 +124,9 @@ def actuate(
             found.agility * chassis.steering_rate,
         )
         steered += part
+        asked = _asked(chassis, commands[row, DRIVE], speed)
         pedal, part = _respond(
-            pedal, _pedal(chassis, commands[row, DRIVE], speed), until - time, found.pedal, 1e9
+            pedal, clamp(asked * found.gains[int(asked > 0)], -1.5, 1.5), until - time, found.pedal, 1e9
         )
         time, driven = until, driven + part
     return steering, pedal, steered / duration, driven / duration
@@ -166,7 +176,7 @@ def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence)
                 grid[SCORE, j] = 0.0  # for now, the mean of what acted
             while time < end - 1e-7:
                 row, until = _in_force(commands, time, end)
-                command = _pedal(chassis, commands[row, DRIVE], seen.speed) if which else commands[row, STEER]
+                command = _asked(chassis, commands[row, DRIVE], seen.speed) if which else commands[row, STEER]
                 for j in range(len(LAGS)):
                     value, part = _respond(
                         grid[VALUE, j], command, until - time, LAGS[j] * chassis.second, rate
@@ -184,6 +194,22 @@ def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence)
                     signals = grid[TURNING, j], grid[TURNING, j] * (seen.speed / 20) ** 2, seen.yaw_rate
                 grid[SCORE, j] = _regress(grid, j, signals, fast, slow, weight, keep)
     _conclude(chassis, lags)
+    if chassis.speed_loop and found.watched <= WATCH:
+        _measure_speed_loop(lags)
+
+
+@formula
+def _measure_speed_loop(lags: Lags) -> None:
+    """Set the gains that make a full pedal the same firm acceleration each way, whatever the loop's own are."""
+    grids, best = lags.grids[PEDALS], np.inf
+    for i in range(len(LATENCIES)):
+        for j in range(len(LAGS)):
+            if grids[i, SCORE, j] < best:
+                best, sums = grids[i, SCORE, j], grids[i, SUMS:SCORE, j]
+                aa, bb = sums[0] + 1e-3, sums[2] + 1e-3
+                unit = 10 / FULL_PEDAL / (aa * bb - sums[1] ** 2)
+                lags.found.gains[0] = clamp(unit * (sums[4] * aa - sums[3] * sums[1]), 0.3, 8.0)
+                lags.found.gains[1] = clamp(unit * (sums[3] * bb - sums[4] * sums[1]), 0.3, 8.0)
 
 
 @formula
@@ -235,9 +261,11 @@ def _conclude(chassis: Chassis, lags: Lags) -> None:
             best = min(best, _least(lags.grids[layer, i]))
     total = latency = steering = pedal = agility = 0.0
     for i in range(len(LATENCIES)):
-        lag = _weigh(lags.grids[PEDALS, i], _least(lags.grids[PEDALS, i]), min(watched, 10 * SHARPNESS), doubt, 0.0)[1]
+        lag = _weigh(
+            lags.grids[PEDALS, i], _least(lags.grids[PEDALS, i]), min(watched, 10 * SHARPNESS), doubt, 0.0
+        )[1]
         for layer in range(layers):
-            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.06 * layer)
+            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.15 * layer)
             total, latency, steering = (
                 total + weight,
                 latency + weight * LATENCIES[i],

@@ -7,6 +7,7 @@ import numpy as np
 from srfgp.agents.tasks.racing.chassis import FORWARD, SIDEWAYS, VX, Chassis
 from srfgp.agents.tasks.racing.estimator import COMPLIANCES, FIRST_NOISE
 from srfgp.agents.tasks.racing.tuning import STEERING_RATE, Tuning
+from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot, record
 
 TRAVEL = 0.15, 1.3  # its range: past 1, so that the limit's soft corner lets the pedal reach the floor
@@ -27,6 +28,7 @@ def make_known(tuning: Tuning, second: float) -> Any:
         softness=1.0,  # times the tuning's slip limits, at which these tyres level off
         travel=np.full(2, tuning.first_travel),  # of the pedal, braking and driving
         patience=np.ones(2),  # share of the usual rate at which each widens
+        balance=0.6,  # the front's share of the two axles' slip in hard corners
         slip_seen=0.0,  # the most so far, as a share of the tuning's limits
         wariness=1.0,  # at the last sample
         deviation=np.full(3, tuning.signal_std),  # that the model predicted for its last error
@@ -40,11 +42,7 @@ def make_known(tuning: Tuning, second: float) -> Any:
 @formula
 def rear_slip(known: Any, chassis: Chassis, tuning: Tuning) -> float:
     """Slow steering catches no slides."""
-    return (
-        tuning.rear_slip
-        * min(known.agility * chassis.steering_rate / STEERING_RATE, 1.0) ** tuning.rack_power
-        / (1 + tuning.lag_slip * known.lag)
-    )
+    return tuning.rear_slip * min(known.agility * chassis.steering_rate / STEERING_RATE, 1.0) ** 0.5
 
 
 @formula
@@ -70,13 +68,13 @@ def write_limits(
     share = known.softness * (1 - tuning.doubt_slip * doubt) * (1.0 if bold else tuning.careful_slip)
     most = TRAVEL[1] * (1 - tuning.doubt_travel * doubt)
     limits.front_slip, limits.rear_slip = share * tuning.front_slip, share * rear_slip(known, chassis, tuning)
-    limits.allowance = allowance * (1 - tuning.doubt_allowance * doubt) * _foresight(known, tuning)
+    limits.allowance = allowance * _foresight(known, tuning)
     limits.slip_taper = tuning.slip_taper + tuning.taper_factor * tuning.doubt_slip * doubt
     limits.extra_margin, limits.smoothing = (
         tuning.doubt_margin * doubt,
-        1 + tuning.doubt_smoothing * doubt + tuning.lag_smoothing * known.lag,
+        1 + tuning.doubt_smoothing * doubt,
     )
-    limits.trail = min(tuning.doubt_trail * doubt + tuning.lag_trail * known.lag, 0.9)
+    limits.trail = min(tuning.doubt_trail * doubt, 0.9)
     limits.most_brake, limits.most_drive = min(known.travel[0], most), min(known.travel[1], most)
 
 
@@ -93,6 +91,8 @@ def note_sample(
     slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
     known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))
     known.corner_speed += 0.02 * effort * (run.velocity[VX] - known.corner_speed)
+    if z[1] * z[2] > 0:
+        known.balance += 0.02 * effort * (clamp(z[1] / (z[1] + z[2]), 0.4, 0.75) - known.balance)
     known.patience[side] += (1 - known.patience[side]) * dt / PATIENCE_TIME
     if abs(pedal) < 0.8 * min(known.travel[side], 1.0):
         return

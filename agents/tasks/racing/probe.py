@@ -32,7 +32,10 @@ def probe(known: Any, tuning: Tuning, chassis: Chassis, model: Any, Z: Any, Y: A
 @hot
 def _write_probes(known: Any, tuning: Tuning, chassis: Chassis, Z: np.ndarray) -> None:
     speed, share = warped(chassis, known.corner_speed), PROBED_SLIP * known.softness
-    front, rear = share * tuning.front_slip, share * rear_slip(known, chassis, tuning)
+    slip = share * min(
+        tuning.front_slip / known.balance, rear_slip(known, chassis, tuning) / (1 - known.balance)
+    )
+    front, rear = slip * known.balance, slip * (1 - known.balance)
     steering = min(WHEELBASE * known.cornering / known.corner_speed**2 + front - rear, chassis.max_steering)
     for row, k in enumerate((1.0, -1.0, 0.5, -0.5)):
         put(Z[row], 0, (speed, k * front, k * rear, k * steering, 0.0))
@@ -60,7 +63,7 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
         _believe(guess, -mean[4, FORWARD], reach[4, FORWARD]),
         _believe(guess, -mean[5, FORWARD], reach[5, FORWARD]),
     )
-    known.braking = min(known.braking, tuning.brake_bound * known.cornering)
+    known.braking = min(known.braking, known.cornering)
     for side in range(
         2
     ):  # a pedal whose last part adds little has saturated the tyres, which then cannot steer

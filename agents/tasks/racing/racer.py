@@ -98,7 +98,7 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
         return False
     model.mean(Z[-1:], Y[:1])
     take_caution(run, tuning, chassis.dt, known.cornering, Y[-1], Y[0])
-    return frame.steering == frame.steering or found.watched > WATCH
+    return (frame.steering == frame.steering and not chassis.speed_loop) or found.watched > WATCH
 
 
 @hot

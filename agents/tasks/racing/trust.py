@@ -6,6 +6,7 @@ import numpy as np
 
 from srfgp.agents.tasks.racing.chassis import SIDEWAYS
 from srfgp.agents.tasks.racing.tuning import Tuning
+from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot
 
 FADE_TIME = 2.0  # s over which a shortfall of cornering force is averaged
@@ -17,25 +18,14 @@ def take_caution(
     run: Any, tuning: Tuning, dt: float, grip: float, y: np.ndarray, predicted: np.ndarray
 ) -> None:
     """Caution jumps when predictions go wrong, and is gone in seconds."""
-    size, cornering = 0.0, predicted[SIDEWAYS]
+    size, cornering, firm = 0.0, predicted[SIDEWAYS], clamp(grip, 3.0, FIRM_CORNERING)
     if not abs(cornering) < np.inf:
         return
     for i in range(3):
         run.bias[i] += tuning.bias_rate * (y[i] - predicted[i] - run.bias[i])
         size += run.bias[i] ** 2
-    run.fade -= (
-        (
-            (y[SIDEWAYS] - cornering)
-            * cornering
-            / (FIRM_CORNERING * (min(grip / FIRM_CORNERING, 1.0)) ** tuning.relative) ** 2
-            + run.fade
-        )
-        * dt
-        / FADE_TIME
-    )
-    biased = (
-        np.sqrt(size) * (FIRM_CORNERING / min(grip, FIRM_CORNERING)) ** tuning.relative - tuning.harmless_bias
-    ) / tuning.alarming_bias
+    run.fade -= ((y[SIDEWAYS] - cornering) * cornering / firm**2 + run.fade) * dt / FADE_TIME
+    biased = (np.sqrt(size) * FIRM_CORNERING / firm - tuning.harmless_bias) / tuning.alarming_bias
     fading = (run.fade - tuning.harmless_fade) / tuning.alarming_fade
     run.caution = min(max(run.caution * (1 - dt / tuning.caution_time), biased, fading), 1.0)
     run.wariness += (run.caution - run.wariness) * dt / tuning.wariness_time

@@ -47,7 +47,7 @@ class Weights(NamedTuple):
 class Tuning(NamedTuple):
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: float = 32  # in no fewer stages than this
-    risk_stride: float = 4  # stages that share one look at the model's uncertainty
+    risk_stride: float = 2  # stages that share one look at the model's uncertainty
     risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
@@ -87,18 +87,11 @@ class Tuning(NamedTuple):
     fresh_wariness: float = 0.0
     doubt_lag: float = 1.5
     doubt_trail: float = 1.5
-    lag_trail: float = 0.0
-    lag_slip: float = 0.0
-    lag_smoothing: float = 0.0
     doubt_speed: float = 0.5
     first_seen: float = 2.5
     pedal_gain: float = 0.16
     fast_travel: float = 1.0
-    relative: float = 1.0
-    brake_bound: float = 1.0
     foresight: float = 0.12
-    doubt_allowance: float = 0.0
-    rack_power: float = 0.5
     rate_lag: float = 0.2
     patch_gain: float = 2.0
     # The pedal's travel in use. Wheels that lock or spin are not observed, so no model foresees them.
@@ -121,7 +114,7 @@ class Tuning(NamedTuple):
     signal_std: float = 5.0  # m/s²
     noise_std: float = 0.15  # m/s²
     linear: float = True
-    structure: float = 3
+    structure: float = 0
 
 
 def tuned(changes: dict[str, Any]) -> tuple[Tuning, Weights]:

@@ -232,7 +232,7 @@ def _regress(
     )
     aa, bb = aa + 1e-9, bb + 1e-4 * aa + 1e-9
     explained = (ay * ay * bb - 2 * ay * by * ab + by * by * aa) / (aa * bb - ab * ab)
-    return yy * 1.001 - (explained if ay * bb > by * ab else 0.0) + 1e-9  # no actuator works backwards
+    return yy * 1.00002 - (explained if ay * bb > by * ab else 0.0) + 1e-9  # no actuator works backwards
 
 
 @formula

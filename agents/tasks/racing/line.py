@@ -23,7 +23,7 @@ from srfgp.agents.tasks.racing.road import (
 from srfgp.support.jit import formula, hot
 
 NODES = 72  # two rows apart near the car, and further apart where the preview is coarse
-BARRIERS = 1e-4 * 0.2 ** np.arange(7)  # per metre, against an objective of ∫ curvature² ds
+BARRIERS = 1e-4 * 0.3 ** np.arange(9)  # per metre, against an objective of ∫ curvature² ds
 LEAST_ROOM = 0.05  # m to each side of the middle of a gap that the margins would close
 TO_BOUNDARY = 0.95  # of the way that a Newton step may go
 

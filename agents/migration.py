@@ -21,7 +21,7 @@ def _racing_from_format_1(task: dict[str, Any], state: dict[str, Any]) -> dict[s
     }
     kept = {name: value for name, value in changes.items() if name in Tuning._fields + Weights._fields}
     envelope = state["envelope"]
-    learned = envelope | state["trust"] | {"samples": envelope["steps"]}
+    learned = envelope | state["trust"] | {"samples": envelope["steps"], "slip_seen": envelope["softness"]}
     return {
         "task": task | {"settings": task["settings"] | {"tuning": kept | {"speed_warp": 0.0}}},
         "task_state": {"chassis": state["chassis"], "envelope": learned},

@@ -34,7 +34,7 @@ def remember(
     force = predicted[SIDEWAYS] ** 2 + min(predicted[FORWARD], 0.0) ** 2
     shortfall = -(run.bias[SIDEWAYS] * predicted[SIDEWAYS] + run.bias[FORWARD] * min(predicted[FORWARD], 0.0))
     shortfall /= max(force, racer.tuning.first_grip**2)
-    share = 1 - racer.tuning.patch_gain * shortfall if shortfall > HARMLESS else np.inf
+    share = 1 - 2 * shortfall if shortfall > HARMLESS else np.inf
     room = min(road[0, LEFT] - offset, road[0, RIGHT] + offset) - chassis.half_length * abs(place.heading)
     share = min(share, NEAR_MISS[1]) if room < NEAR_MISS[0] else share
     metres = place.direction * speed / chassis.second**2  # of the track, in one of the task's seconds

@@ -17,7 +17,7 @@ from srfgp.support.jit import hot, kernel
 
 FRACTIONS = (1.0, 0.4, 0.1)  # of the Newton step, tried in turn
 LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # cost of moving a control across its whole range
-RESCUE = 2  # times the usual effort, when there is no plan to start from or the last one has gone bad
+RESCUE = 3  # times the usual effort, when there is no plan to start from or the last one has gone bad
 WARM, REGUIDED, COLD = range(3)  # starts: the last plan, that under the guess's feedback, and the guess
 
 

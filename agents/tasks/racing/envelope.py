@@ -11,7 +11,12 @@ from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot, record
 
 TRAVEL = 0.15, 1.3  # its range: past 1, so that the limit's soft corner lets the pedal reach the floor
-PATIENCE_TIME = 60.0  # s, over which a cut is forgotten
+CUT = (
+    0.75,
+    0.3,
+    60.0,
+)  # shares left of a travel that slipped and of the rate at which it widens, for about 60 s
+FAST = 35.0  # m/s, above which the brake's travel hardly widens: a car that it unsettles there is lost
 
 
 def make_known(tuning: Tuning, second: float) -> Any:
@@ -22,7 +27,7 @@ def make_known(tuning: Tuning, second: float) -> Any:
         braking=tuning.first_seen,  # m/s²
         corner_speed=15.0,  # m/s, typical of late: the model is asked where it has data
         grip_seen=tuning.first_seen,  # m/s², the hardest acceleration so far, in any direction
-        agility=1.0,
+        agility=1.0,  # share of the steering rate that the servo has shown
         lag=0.0,  # s from a command to the steering
         best_cornering=1.0,  # m/s², the most that was believed while predictions held
         softness=1.0,  # times the tuning's slip limits, at which these tyres level off
@@ -57,7 +62,7 @@ def profile_limits(known: Any, tuning: Tuning, dt: float, doubt: float) -> tuple
     share = (1 - tuning.doubt_grip * doubt) * _foresight(known, tuning)
     cornering, braking = tuning.cornering_share * known.cornering, tuning.braking_share * known.braking
     # Brakes are used too rarely to show a loss of grip in time, so they are taken to share the corners'.
-    faded = min(tuning.harmless_loss * known.cornering / known.best_cornering, 1.0)
+    faded = min(1.1 * known.cornering / known.best_cornering, 1.0)
     return share * cornering, share * faded * braking, tuning.first_cap + tuning.cap_rise * dt * known.samples
 
 
@@ -66,10 +71,10 @@ def write_limits(
     known: Any, tuning: Tuning, chassis: Chassis, allowance: float, doubt: float, bold: bool, limits: Any
 ) -> None:
     share = known.softness * (1 - tuning.doubt_slip * doubt) * (1.0 if bold else tuning.careful_slip)
-    most = TRAVEL[1] * (1 - tuning.doubt_travel * doubt)
+    most = TRAVEL[1] * (1 - tuning.doubt_slip * doubt)
     limits.front_slip, limits.rear_slip = share * tuning.front_slip, share * rear_slip(known, chassis, tuning)
     limits.allowance = allowance * _foresight(known, tuning)
-    limits.slip_taper = tuning.slip_taper + tuning.taper_factor * tuning.doubt_slip * doubt
+    limits.slip_taper = tuning.slip_taper + 0.6 * tuning.doubt_slip * doubt
     limits.extra_margin, limits.smoothing = (
         tuning.doubt_margin * doubt,
         1 + tuning.doubt_smoothing * doubt,
@@ -93,17 +98,17 @@ def note_sample(
     known.corner_speed += 0.02 * effort * (run.velocity[VX] - known.corner_speed)
     if z[1] * z[2] > 0:
         known.balance += 0.02 * effort * (clamp(z[1] / (z[1] + z[2]), 0.4, 0.75) - known.balance)
-    known.patience[side] += (1 - known.patience[side]) * dt / PATIENCE_TIME
+    known.patience[side] += (1 - known.patience[side]) * dt / CUT[2]
     if abs(pedal) < 0.8 * min(known.travel[side], 1.0):
         return
     if abs(error) < tuning.slipping_error:
         rise = tuning.travel_rate * known.patience[side] * dt * (1 - run.caution / 2)
-        rise /= 1 + tuning.fast_travel * (1 - side) * (run.velocity[VX] / 35) ** 4
+        rise /= 1 + (1 - side) * (run.velocity[VX] / FAST) ** 4
         known.travel[side] = min(known.travel[side] + rise, TRAVEL[1])
     elif (
         error * pedal < 0 and abs(error) > known.deviation[FORWARD]
     ):  # too little force, and not by ignorance
-        cut = max((1 - tuning.travel_cut) * abs(pedal), TRAVEL[0])
+        cut = max(CUT[0] * abs(pedal), TRAVEL[0])
         if cut < 0.9 * known.travel[side]:
             known.travel[side] = cut
-            known.patience[side] *= tuning.travel_patience
+            known.patience[side] *= CUT[1]

@@ -73,6 +73,7 @@ def make_runs(count: int, size: int) -> np.ndarray:
         fade=0.0,  # share by which cornering has lately fallen short of it
         caution=0.0,
         wariness=0.0,
+        watched=0.0,  # s of samples behind those
     )
 
 

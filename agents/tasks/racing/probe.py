@@ -13,10 +13,11 @@ from srfgp.support.jit import formula, hot
 
 PROBE_EVERY = 5  # samples
 PROBES = 8  # rows: a hard turn each way, half of each, and two each of braking and driving
-SOFTNESS = 0.5, 4.0  # its range: from slicks to the foam tyres of a model car
+SOFTNESS = 0.5, 4.0  # its range, from slicks to a model car's foam. It keeps near the slip that was seen.
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
 GYRATION = 0.8  # a typical car's inertia over its mass and both axle distances
 BALANCED = 0.2  # m/s² of yaw, within which the axles count as equal
+SATURATED = 0.16  # share of the force that the last 30% of a pedal's travel must add
 SETTLED = 0.25  # wariness
 
 
@@ -69,16 +70,16 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
     ):  # a pedal whose last part adds little has saturated the tyres, which then cannot steer
         hard, light = abs(mean[4 + 2 * side, FORWARD]), abs(mean[5 + 2 * side, FORWARD])
         near = hard > 0.6 * known.cornering
-        if near and hard - light + 0.5 * reach[4 + 2 * side, FORWARD] < tuning.pedal_gain * hard:
+        if near and hard - light + 0.5 * reach[4 + 2 * side, FORWARD] < SATURATED * hard:
             known.travel[side] = max(0.9 * min(known.travel[side], 1.0), TRAVEL[0])
     if full > doubt:  # move the slip limits toward where the second half of the slip adds a set share
         least, most = 1 - half / (full - doubt), 1 - half / (full + doubt)
         excess = max(least - tuning.slip_gain, 0.0) + min(most - tuning.slip_gain, 0.0)
-        step = tuning.softness_rate * PROBE_EVERY * chassis.dt * clamp(excess, -0.2, 0.2)
+        step = PROBE_EVERY * chassis.dt * clamp(excess, -0.2, 0.2)
         known.softness = clamp(
             known.softness * (1 + step),
             SOFTNESS[0],
-            clamp(tuning.slip_leap * known.slip_seen, 1.0, SOFTNESS[1]),
+            clamp(1.5 * known.slip_seen, 1.0, SOFTNESS[1]),
         )
     if known.wariness < SETTLED:
         known.best_cornering = max(known.best_cornering, known.cornering)

@@ -31,6 +31,8 @@ from srfgp.support.jit import formula, hot
 
 DITHER = 0.5, 0.4  # share of each control's range
 DITHER_RATES = 1.7, 1.1, 0.45  # rad per stage: each control's, and a slow one that tells a lag from a latency
+CATCH = 0.2  # rad of steering that it takes to catch a slide, which a slow servo adds to the lag
+UNSEEN_SPEED = 20.0  # m/s at the end of the road that is known
 
 
 class Racer(NamedTuple):
@@ -69,10 +71,7 @@ def make_racer(chassis: Chassis, tuning: Tuning, weights: Weights, rows: int) ->
 @formula
 def begin(racer: Racer, run: Any, frame: Frame) -> None:
     estimator.begin(run, frame, racer.equations.chassis, racer.known)
-    run.caution, run.wariness = (
-        racer.tuning.first_caution,
-        max(racer.known.wariness, racer.tuning.fresh_wariness),
-    )
+    run.caution, run.wariness, run.watched = 0.0, racer.known.wariness, 0.0
 
 
 @hot
@@ -92,7 +91,7 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
             run.sideways[ARM],
         )
         slowness = max(1 / (found.agility * chassis.steering_rate) - 1 / STEERING_RATE, 0.0)
-        known.lag, known.agility = found.latency + found.steering + tuning.rate_lag * slowness, found.agility
+        known.lag, known.agility = found.latency + found.steering + CATCH * slowness, found.agility
         put(known.noise, 0, run.noise)
     if not estimator.take_sample(run, frame, chassis, Z[-1], Y[-1]):
         return False
@@ -143,7 +142,7 @@ def draw_line(racer: Racer, run: Any) -> None:
     cornering, braking, cap = profile_limits(
         racer.known, tuning, equations.chassis.dt, doubt(run, tuning, racer.known.lag)
     )
-    limits = line.Limits(cornering, braking, min(cap, 200.0), tuning.unseen_speed, tuning.line_margin)
+    limits = line.Limits(cornering, braking, min(cap, 200.0), UNSEEN_SPEED, tuning.line_margin)
     line.write_line(equations.road, racer.nodes, limits, racer.line)
 
 

@@ -21,24 +21,12 @@ from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, tuned
 from srfgp.agents.tasks.wrappers import refuse_changed_meanings
 from srfgp.envs.datasheet import Datasheet, is_racing
 
-# Inputs that act together: speed and pedal, each axle's slip with those, and a share for everything.
-STRUCTURES = {
-    0: None,
-    1: [[0, 4], [0, 1, 4], [0, 2, 4], [0, 1, 2, 3, 4]],
-    2: [[0, 4], [1], [2], [1, 4], [2, 4], [0, 1, 2], [0, 1, 2, 3, 4], [0, 1, 2, 3, 4]],
-    4: [[0, 4], [0, 1, 2, 4], [0, 1, 2, 3, 4], [0, 1, 2, 3, 4]],
-    5: [[0, 4], [0, 1, 4], [0, 2, 4], [1, 2, 4], [0, 1, 2, 3]],
-    6: [[0, 1, 4], [0, 2, 4], [0, 1, 2, 3, 4]],
-    3: [[0, 4], [1, 4], [2, 4], [0, 1, 2, 3]],
-}
+# Inputs that act together: the pedal with the speed and each axle's slip, and the steering with those.
+GROUPS = [[0, 4], [0, 1, 4], [0, 2, 4], [1, 2, 4], [0, 1, 2, 3]]
 
 
 class Racing(CompiledTask):
-    """What the env's task and `Driver`'s share. All of the arguments are in SI units.
-
-    reach: m of road ahead that are known.
-    speed_span: m/s between a target speed and the car's that count as a full pedal, or 0 for a real pedal.
-    """
+    """What the env's task and `Driver`'s share. `speed_loop` and `rate_known` are as in `Chassis`."""
 
     input_dim, output_dim, state_dim = 5, 3, 8
     term_names = RESIDUAL_NAMES + CONSTRAINT_NAMES
@@ -80,14 +68,13 @@ class Racing(CompiledTask):
     def check(self, model: Model, planner: Planner) -> None:
         if model.columns is not None:
             raise ValueError(
-                "this model was fitted to a log's columns, and racing needs one from speed, slips, steering and "
-                "pedal to accelerations: leave model out, and give recorded driving to warm"
+                "this model was fitted to a log's columns, and racing needs one from speed, slips, steering "
+                "and pedal to accelerations: leave model out, and give recorded driving to warm"
             )
 
     def default_model(self, seed: int) -> Model:
         tuning = self.tuning
         given = int(tuning.n_features), tuning.length_scale, tuning.signal_std, tuning.noise_std
-        groups = STRUCTURES[int(tuning.structure)]
         return SRFGP(
             self.input_dim,
             self.output_dim,
@@ -95,7 +82,7 @@ class Racing(CompiledTask):
             seed,
             linear=bool(tuning.linear),
             adapt=True,
-            groups=groups,
+            groups=GROUPS,
         )
 
     def state(self) -> dict[str, Any]:

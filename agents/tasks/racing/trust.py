@@ -4,21 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.agents.tasks.racing.chassis import SIDEWAYS
+from srfgp.agents.tasks.racing.chassis import SIDEWAYS, VX
 from srfgp.agents.tasks.racing.tuning import Tuning
 from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot
 
 FADE_TIME = 2.0  # s over which a shortfall of cornering force is averaged
-FIRM_CORNERING = 7.0  # m/s², typical of the corners in which it shows
+FIRM_CORNERING = 7.0  # m/s², typical of the corners in which it shows. On less grip, smaller errors count.
 
 
 @hot
 def take_caution(
     run: Any, tuning: Tuning, dt: float, grip: float, y: np.ndarray, predicted: np.ndarray
 ) -> None:
-    """Caution jumps when predictions go wrong, and is gone in seconds."""
-    size, cornering, firm = 0.0, predicted[SIDEWAYS], clamp(grip, 3.0, FIRM_CORNERING)
+    """Caution jumps when predictions go wrong, and is gone in seconds. Wariness is its mean."""
+    size, cornering, firm = 0.0, predicted[SIDEWAYS], clamp(grip, 0.4 * FIRM_CORNERING, FIRM_CORNERING)
     if not abs(cornering) < np.inf:
         return
     for i in range(3):
@@ -28,14 +28,16 @@ def take_caution(
     biased = (np.sqrt(size) * FIRM_CORNERING / firm - tuning.harmless_bias) / tuning.alarming_bias
     fading = (run.fade - tuning.harmless_fade) / tuning.alarming_fade
     run.caution = min(max(run.caution * (1 - dt / tuning.caution_time), biased, fading), 1.0)
-    run.wariness += (run.caution - run.wariness) * dt / tuning.wariness_time
+    run.watched += dt
+    memory = tuning.wariness_time
+    if run.caution > run.wariness:  # a new episode's road may not be the last one's
+        memory = min(memory, dt + 0.25 * run.watched)
+    run.wariness += (run.caution - run.wariness) * dt / memory
 
 
 @formula
 def doubt(run: Any, tuning: Tuning, lag: float) -> float:
-    level = (
-        tuning.caution_share * run.caution
-        + (1 - tuning.caution_share) * run.wariness**2
-        + tuning.doubt_lag * lag
+    level = tuning.caution_share * run.caution + (1 - tuning.caution_share) * run.wariness**2
+    return min(
+        (level + tuning.doubt_lag * lag) * (1 + tuning.doubt_speed * (run.velocity[VX] / 40) ** 2), 1.0
     )
-    return min(level * (1 + tuning.doubt_speed * (run.velocity[0] / 40) ** 2), 1.0)

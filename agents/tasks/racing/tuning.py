@@ -24,8 +24,8 @@ class Weights(NamedTuple):
     speed_scale: float = 1.0  # m/s
     steering_change_scale: float = 0.11  # rad per step at rest; it narrows with speed,
     steering_stiffening: float = 0.002  # s²/m², since high gains at speed oscillate against the rate limit
-    pedal_change_scale: float = 1.7  # per step
-    speed_allowance: float = 1.12  # times the speed profile, before the last stage
+    pedal_change_scale: float = 2.3  # per step
+    speed_allowance: float = 1.13  # times the speed profile, before the last stage
     crawl: float = 4.0  # m/s; the car cannot reverse, so it must not stop
     end_line_scale: float = 1.2  # m from the racing line at the last stage, and m/s across it
     end_turn_scale: float = 20.0  # m/s² of cornering that the line there does not ask for
@@ -49,72 +49,56 @@ class Tuning(NamedTuple):
     least_horizon: float = 32  # in no fewer stages than this
     risk_stride: float = 2  # stages that share one look at the model's uncertainty
     risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
+    worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
     slip_taper: float = 0.05  # share of those that the last stage keeps in reserve
+    slip_gain: float = 0.26  # the limits move to where their second half adds this share of the force
     # When not learning. Past its data the model expects too much grip, and gets no correction.
     careful_slip: float = 0.8  # share of the slip limits
     careful_risk: float = 3.0  # times the risk weight
     # The speed profile
     line_margin: float = 0.65  # m that the racing line keeps from the edges
-    unseen_speed: float = 20.0  # m/s at the end of the road that is known
     cornering_share: float = 0.96  # of the grip
-    braking_share: float = 0.85  # of full braking
+    braking_share: float = 0.93  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
-    grip_leap: float = 1.2  # times the hardest cornering so far, past which the model is not believed
-    harmless_loss: float = 1.1  # best cornering over present, past which braking is cut back too
-    slip_gain: float = 0.22  # share of the cornering force that the second half of the slip must add
-    softness_rate: float = 1.0  # 1/s, at which the slip limits move to where it does
+    first_seen: float = 4.5  # m/s² that any car is taken to have shown
+    grip_leap: float = 1.3  # times the hardest acceleration so far, past which the model is not believed
+    foresight: float = 0.12  # power of a low grip by which speeds fall, since a plan then sees less ahead
     # Caution, from 0 to 1, while the model's errors do not average out
-    first_caution: float = 1.0  # at the start of an episode, whose road may not be the last one's
-    bias_rate: float = 0.15  # per step
-    harmless_bias: float = 0.18  # m/s²
+    bias_rate: float = 0.13  # per stage
+    harmless_bias: float = 0.22  # m/s²
     alarming_bias: float = 0.5  # m/s² more, for full caution
     harmless_fade: float = 0.005  # share by which the cornering force has lately fallen short of predictions
     alarming_fade: float = 0.014  # more, for full caution
     caution_time: float = 3.0  # s, over which it fades
-    wariness_time: float = 9.0  # s, over which wariness is the mean of caution
-    # Doubt, from 0 to 1, is what the plan heeds. Wariness counts squared, so that one surprise costs little.
-    caution_share: float = 0.3  # of the doubt; the rest is wariness
+    wariness_time: float = 8.0  # s, over which wariness is its mean
+    # Doubt, from 0 to 1, is all that a plan heeds. Wariness counts squared, so that one surprise costs little.
+    caution_share: float = 0.25  # of the doubt; the rest is wariness
+    doubt_lag: float = 1.3  # more per s that the steering takes to answer, since a slide is then caught late
+    doubt_speed: float = 0.5  # share more at 40 m/s, where a slide grows faster
     doubt_grip: float = 0.55  # share taken off the speed profile's grip
-    doubt_slip: float = 0.45  # share taken off the slip limits, and as much again at the last stage
-    doubt_margin: float = 0.8  # m added to the near margin, and twice that to the far one
-    doubt_smoothing: float = 4.0  # added weight on changes of the controls, which stir up hidden states
-    doubt_travel: float = 0.45  # share taken off the pedal's travel
-    taper_factor: float = 1.0
-    slip_leap: float = 1.5
-    fresh_wariness: float = 0.0
-    doubt_lag: float = 1.5
-    doubt_trail: float = 1.5
-    doubt_speed: float = 0.5
-    first_seen: float = 2.5
-    pedal_gain: float = 0.16
-    fast_travel: float = 1.0
-    foresight: float = 0.12
-    rate_lag: float = 0.2
-    patch_gain: float = 2.0
+    doubt_slip: float = 0.4  # share taken off the slip limits, and off the pedal's travel
+    doubt_margin: float = 0.5  # m added to the near margin, and twice that to the far one
+    doubt_smoothing: float = 6.0  # added weight on changes of the controls, which stir up hidden states
+    doubt_trail: float = 1.5  # share of the pedal's travel given up at the rear's slip limit
     # The pedal's travel in use. Wheels that lock or spin are not observed, so no model foresees them.
-    first_travel: float = 0.45
+    first_travel: float = 0.52
     travel_rate: float = 0.35  # 1/s, at which it widens while in full use and well predicted
-    slipping_error: float = 0.5  # m/s² of bias forward, at which it is cut back
-    travel_cut: float = 0.25  # share taken off the travel that slipped
-    travel_patience: float = 0.3  # multiplies the rate at each cut
-    worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more
+    slipping_error: float = 0.9  # m/s² of bias forward, at which it is cut back
     # The first seconds
     dither_steps: float = 12  # samples, while which the cautious guess steers
     first_cap: float = 10.0  # m/s
     cap_rise: float = 3.5  # m/s²
-    # The estimator
-    slide_rate: float = 0.6  # 1/√s: how fast the rear's slip can leave its linear share, relative to that
+    slide_rate: float = 0.5  # 1/√s: how fast the estimator lets the rear's slip leave its linear share
     # The model
     speed_warp: float = 0.04  # s/m. It sees v / (1 + warp v), since forces change little at high speed.
     n_features: float = 128
-    length_scale: tuple[float, ...] = (9.0, 0.09, 0.095, 0.4, 0.85)  # warped m/s, rad, rad, rad, pedal
-    signal_std: float = 5.0  # m/s²
-    noise_std: float = 0.15  # m/s²
+    length_scale: tuple[float, ...] = (11.0, 0.07, 0.065, 1.0, 0.7)  # warped m/s, rad, rad, rad, pedal
+    signal_std: float = 4.0  # m/s²
+    noise_std: float = 0.22  # m/s²; mostly misfit, and less lets one sample shake the whole plan
     linear: float = True
-    structure: float = 0
 
 
 def tuned(changes: dict[str, Any]) -> tuple[Tuning, Weights]:

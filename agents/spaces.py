@@ -42,6 +42,8 @@ class Spaces:
             raise ValueError("actions are unbounded: give env.action_space the limits of your actuators")
         self.size, self._box = observations.shape[0], isinstance(self.actions, Box)
         self._whole = not np.issubdtype(self.actions.dtype, np.floating)
+        if self._box:  # ufuncs on mixed types are slow
+            self._low, self._high = np.array([self.actions.low, self.actions.high], np.float64)
         self.example = np.clip(np.ones(self.size), observations.low, observations.high)
 
     def observations(self, values: Any, name: str = "observation", rows: bool = False) -> np.ndarray:
@@ -66,7 +68,7 @@ class Spaces:
         values = (np.rint(values) if self._whole else values).reshape(space.shape)
         if not self._box:
             return values.astype(space.dtype)[()]
-        return np.minimum(np.maximum(values, space.low), space.high).astype(space.dtype)
+        return np.minimum(np.maximum(values, self._low), self._high).astype(space.dtype)
 
     def may_be_clipped(self, action: np.ndarray) -> bool:
         space = self.actions

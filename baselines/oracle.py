@@ -17,6 +17,7 @@ from srfgp.support.files import PathLike
 # Where the learner's tuning only pays for what it does not know.
 TUNING = {
     "dither_steps": 0,
+    "first_seen": 100.0,
     "first_cap": 1000.0,
     "first_travel": 1.3,
     "slip_gain": 0.22,
@@ -62,7 +63,7 @@ class OracleAgent(MPCAgent):
         lags = self.model.core.latency, car.steering_lag, car.pedal_lag
         found.latency, found.steering, found.pedal = (lag * chassis.second for lag in lags)
         known.wariness, known.deviation = 0.0, racer.tuning.noise_std
-        known.grip_seen = known.slip_seen = math.inf
+        known.slip_seen = math.inf
         for _ in range(1000):
             before = known.softness
             probe(known, racer.tuning, chassis, self.model.snapshot, racer.Z, racer.Y, racer.V)

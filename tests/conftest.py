@@ -13,6 +13,7 @@ settings.load_profile("quick")
 # Each form of the racing step is slow to compile. Two workers start on different ones, and share them.
 FIRST = {
     "learner": ("test_racing", "test_wrapped_envs", "test_format_1", "test_compiling"),
+    "driver": ("test_driver", "test_interface", "test_record", "test_library"),
     "known-car": ("test_known_car", "test_world_options"),
 }
 

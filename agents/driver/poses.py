@@ -1,4 +1,4 @@
-"""From a stream of poses, which may be late, repeated, missing or wrong, to frames and a place on the track."""
+"""From poses, which may be late, repeated, missing or wrong, to frames and a place on the track."""
 
 import math
 from typing import Any

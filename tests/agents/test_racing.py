@@ -10,15 +10,17 @@ import pytest
 from click.testing import CliRunner
 from scipy.optimize import lsq_linear
 
+from benchmarks.tune_racing import oval
 from srfgp.agents import SRFGPAgent
 from srfgp.agents.diagnostics import Diagnostics
 from srfgp.agents.planners import CEM, Collocation
-from srfgp.agents.risk import ChanceConstraint
+from srfgp.agents.risk import ChanceConstraint, Mean
+from srfgp.agents.tasks import RacingTask
 from srfgp.agents.tasks.racing import line, road
 from srfgp.baselines import OracleAgent, optimal_lap
 from srfgp.baselines.registry import load_agent, make_agent
 from srfgp.cli import main
-from srfgp.envs import Conditions, Scenario, Track
+from srfgp.envs import Car, Conditions, Scenario, Track
 
 SEED = 3  # a short track
 
@@ -27,11 +29,11 @@ def make(**options):
     return gym.make("RandomTrack-v0", max_episode_steps=-1, **options)
 
 
-def laps(agent, count, callback=None):
+def laps(agent, count, callback=None, seed=SEED):
     def go_on(step):
         return step.info["laps"] < count and not step.terminated
 
-    agent.learn(1500 * count, [go_on, *filter(None, [callback])], seed=SEED)
+    agent.learn(1500 * count, [go_on, *filter(None, [callback])], seed=seed)
     assert len(agent.env.unwrapped.lap_times) == count
     return agent.env.unwrapped.lap_times
 
@@ -42,27 +44,76 @@ def trained():
     return agent, laps(agent, 2)
 
 
-def test_from_no_data_lap_two_is_near_the_oracles_and_the_limit():
-    agent, (first, second) = trained()
-    oracle, limit = laps(OracleAgent(make()), 2)[1], optimal_lap(agent.env.unwrapped.track).time
-    assert limit < oracle < 1.05 * limit and first < 1.35 * oracle and second < 1.025 * oracle
+@pytest.mark.parametrize("seed", range(3, 7))
+def test_from_no_data_lap_two_is_near_the_oracles(seed):
+    first, second = laps(SRFGPAgent(make(), seed=seed), 2, seed=seed)
+    oracle = laps(OracleAgent(make()), 2, seed=seed)[1]
+    assert first < 1.3 * oracle and second < 1.025 * oracle
 
 
-def test_without_exploring_it_slips_less_at_the_same_pace_and_the_oracle_is_unmoved():
-    def drive(agent, deterministic):
-        env, slips = make(), []
-        (observation, _), player = env.reset(seed=SEED), agent.clone(env)
-        player.reset()
-        for _ in range(700):
-            action, _ = player.predict(observation, deterministic=deterministic)
-            observation, _, crashed, _, info = env.step(action)
-            slips.append(abs(1.4 * observation[2] - observation[1]) / observation[0])
-            assert not crashed
-        return max(slips), info["progress"]
+def test_the_oracle_is_near_the_minimum_time_lap():
+    oracle = OracleAgent(make())
+    lap = laps(oracle, 2)[1]
+    assert 1 < lap / optimal_lap(oracle.env.unwrapped.track).time < 1.05
 
-    (careful_slip, careful), (slip, bold) = (drive(trained()[0], mode) for mode in (True, False))
-    assert careful_slip < slip and careful > 0.985 * bold
-    assert drive(OracleAgent(make()), True) == drive(OracleAgent(make()), False)
+
+def play(agent, seed, observing, steps=700, **options):
+    """A copy of the agent, on a new episode. Return the most slip at the rear, and the progress."""
+    env, slips = make(**options), []
+    (observation, _), player = env.reset(seed=seed), agent.clone(env)
+    player.reset()
+    for _ in range(steps):
+        action, _ = player.predict(observation)
+        following, reward, crashed, _, info = env.step(action)
+        if observing:
+            player.observe(observation, action, reward, following, crashed)
+        observation = following
+        slips.append(abs(1.4 * observation[2] - observation[1]) / observation[0])
+        assert not crashed
+    return max(slips), info["progress"]
+
+
+def test_when_nobody_calls_observe_it_keeps_slip_in_reserve_at_much_the_same_pace():
+    (careful_slip, careful), (slip, bold) = (play(trained()[0], SEED, mode) for mode in (False, True))
+    assert careful_slip < 0.9 * slip and careful > 0.97 * bold
+
+
+@pytest.mark.parametrize(("observing", "options"), [(False, {}), (True, {"grip": 0.7})])
+def test_a_trained_agent_survives_new_tracks_unobserved_or_on_less_grip(observing, options):
+    for seed in range(500, 512):
+        assert play(trained()[0], seed, observing, 500, **options)[1] > 300
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_its_first_hard_braking_can_come_at_a_speed_that_it_has_never_seen(seed):
+    steps = []
+    SRFGPAgent(make(track=oval(seed)), seed=seed).learn(1500, steps.append)
+    speeds = np.array([step.info["speed"] for step in steps])
+    assert not any(step.terminated for step in steps) and speeds[speeds.argmax() :].min() < 0.7 * speeds.max()
+
+
+def test_its_first_seconds_survive_sensor_noise():
+    for seed in range(30):
+        agent = SRFGPAgent(make(sensor_noise=1), seed=seed).learn(250, lambda step: not step.terminated)
+        assert agent.num_timesteps == 250
+
+
+def test_the_variance_penalty_keeps_it_nearer_its_data():
+    def doubt(**parts):
+        steps = []
+        for seed in range(4):
+            SRFGPAgent(make(), seed=seed, **parts).learn(300, steps.append)
+        return np.mean([step.surprise.deviation[1] for step in steps if step.number > 12])
+
+    assert doubt() < 0.95 * doubt(risk=Mean())
+
+
+def test_it_finds_and_drives_through_lags_that_it_is_not_told_of():
+    car = Car(steering_lag=0.06, pedal_lag=0.12)
+    agent = SRFGPAgent(make(car=car, latency=0.05, measure_vy=False, walls=True))
+    assert laps(agent, 2)[1] < 1.15 * trained()[1][1]
+    found = agent.task.racer.lags.found
+    np.testing.assert_allclose([found.latency, found.steering, found.pedal], [0.05, 0.06, 0.12], atol=0.025)
 
 
 def test_the_generic_task_learns_through_the_baselines_view_and_saves(tmp_path):
@@ -98,7 +149,8 @@ def test_it_slows_in_the_wet_and_finds_the_grip_again():
 
 def test_the_same_defaults_drive_a_model_car():
     ours, oracle = (laps(kind(make(car="f1tenth")), 3)[2] for kind in (SRFGPAgent, OracleAgent))
-    assert ours < 1.05 * oracle
+    rigid = RacingTask(make(car="f1tenth"), tuning={"slip_gain": 0.5})  # holds its slip limits down
+    assert ours < 1.05 * oracle and laps(SRFGPAgent(make(car="f1tenth"), task=rigid), 3)[2] > 1.05 * ours
 
 
 def test_it_learns_a_vehicle_model_from_elsewhere():
@@ -137,10 +189,9 @@ def test_the_racing_line_matches_bounded_least_squares():
     """On a road that bends gently, the line's curvature is the road's plus the offset's second derivative."""
     table, nodes = np.zeros((143, road.COLUMNS)), np.arange(0, 143, 2)
     curvature = 0.006 * np.sin(np.arange(143) / 14)
-    road.write_shape(
-        np.array([curvature, np.full(143, 2.0), np.full(143, 2.0)]), np.arange(143) * 0.999999, 1.0, table
-    )
-    line.write_line(table, nodes, line.Limits(10.0, 7.0, 100.0, 0.5), np.zeros((line.ROWS, 72)))
+    preview, chassis = np.append(curvature, np.full(286, 2.0)), trained()[0].task.chassis
+    road.write_shape(preview, 143, np.arange(143) * 0.999999, 1.0, chassis, table)
+    line.write_line(table, nodes, line.Limits(10.0, 7.0, 100.0, 100.0, 0.5), np.zeros((line.ROWS, 72)))
     second = np.diff(np.eye(72), 2, axis=0) / 9
     best = lsq_linear(1e3 * second, -1e3 * curvature[nodes[1:-1]], (-1.5, 1.5), method="bvls")
     np.testing.assert_allclose(table[nodes[1:-1], road.LINE_CURVATURE], best.fun / 1e3, atol=2e-4)

@@ -1,9 +1,9 @@
 """From commands to the steering and pedal that act: a latency, then a first-order lag each.
 
-They are identified by trying a grid of latencies and lags at once. Each pair turns the commands into what would
-have acted, and is scored by how well that explains the car's response in a small regression of its own. The
-regressors come from the commands alone, so sensor noise does not bias it. Both sides pass through one band
-filter, which removes noise above and slow misfit below.
+They are identified by trying a grid of latencies and lags at once. Each pair turns the commands into what
+would have acted, and is scored by how well that explains the car's response in a small regression of its
+own. The regressors come from the commands alone, so sensor noise does not bias it. Both sides pass through
+one band filter, which removes noise above and slow misfit below.
 """
 
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ BAND = 0.025, 0.2  # s, the time constants of the filter
 GENTLE = 2.0, 8.0  # m/s² of cornering and m/s, past which the tyres hide what the steering does
 MEMORY = 30.0  # s of evidence over which the evidence fades
 SHARPNESS = 40.0  # the most independent samples that the evidence is taken to be worth, as errors persist
-# Rows of a grid: what acts, the yaw rate that follows, two filters for each of two regressors and the response,
+# Rows of a grid: what acts, the yaw rate that follows, two filters for each of the three signals,
 # the sums of their products, and what is left unexplained.
 VALUE, TURNING, FAST, SLOW, SUMS, SCORE, ROWS = 0, 1, 2, 5, 8, 14, 15
 
@@ -200,7 +200,7 @@ def identify(chassis: Chassis, lags: Lags, commands: np.ndarray, seen: Evidence)
 
 @formula
 def _measure_speed_loop(lags: Lags) -> None:
-    """Set the gains that make a full pedal the same firm acceleration each way, whatever the loop's own are."""
+    """Set the gains that make a full pedal the same firm acceleration each way, whatever the loop's."""
     grids, best = lags.grids[PEDALS], np.inf
     for i in range(len(LATENCIES)):
         for j in range(len(LAGS)):

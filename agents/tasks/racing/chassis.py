@@ -1,8 +1,8 @@
 """What is known of the car, and how its velocities relate to the model's inputs and outputs.
 
-The model maps (speed, front slip, rear slip, steering, pedal) to the mean accelerations over a stage: forward,
-sideways, and of yaw at half a wheelbase. Steering and pedal are those that act, after any lag. Tyre forces
-depend on slip and hardly on speed, so what the model learns slowly holds at speed.
+The model maps (speed, front slip, rear slip, steering, pedal) to the mean accelerations over a stage:
+forward, sideways, and of yaw at half a wheelbase. Steering and pedal are those that act, after any lag. Tyre
+forces depend on slip and hardly on speed, so what the model learns slowly holds at speed.
 """
 
 from typing import Any, NamedTuple

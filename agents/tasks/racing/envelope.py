@@ -26,7 +26,6 @@ def make_known(tuning: Tuning, second: float) -> Any:
         cornering=tuning.first_seen,  # m/s²
         braking=tuning.first_seen,  # m/s²
         corner_speed=15.0,  # m/s, typical of late: the model is asked where it has data
-        grip_seen=tuning.first_seen,  # m/s², the hardest acceleration so far, in any direction
         agility=1.0,  # share of the steering rate that the servo has shown
         lag=0.0,  # s from a command to the steering
         best_cornering=1.0,  # m/s², the most that was believed while predictions held
@@ -52,15 +51,18 @@ def rear_slip(known: Any, chassis: Chassis, tuning: Tuning) -> float:
 
 @formula
 def _foresight(known: Any, tuning: Tuning) -> float:
-    """On little grip everything takes longer, so a plan sees less of it, and must lean on the speed profile."""
+    """On little grip everything takes longer, so a plan sees less of it, and leans on the speed profile."""
     return min(known.cornering / 9.0, 1.0) ** tuning.foresight
 
 
 @formula
-def profile_limits(known: Any, tuning: Tuning, dt: float, doubt: float) -> tuple[float, float, float]:
+def profile_limits(
+    known: Any, tuning: Tuning, dt: float, proven: float, doubt: float
+) -> tuple[float, float, float]:
     """Cornering and braking in m/s², and a cap in m/s."""
     share = (1 - tuning.doubt_grip * doubt) * _foresight(known, tuning)
-    cornering, braking = tuning.cornering_share * known.cornering, tuning.braking_share * known.braking
+    cornering = tuning.cornering_share * min(known.cornering, tuning.grip_leap * proven)
+    braking = tuning.braking_share * min(known.braking, tuning.grip_leap * proven)
     # Brakes are used too rarely to show a loss of grip in time, so they are taken to share the corners'.
     faded = min(1.1 * known.cornering / known.best_cornering, 1.0)
     return share * cornering, share * faded * braking, tuning.first_cap + tuning.cap_rise * dt * known.samples
@@ -89,9 +91,6 @@ def note_sample(
 ) -> None:
     cornering, pedal, error, side = abs(predicted[SIDEWAYS]), z[4], run.bias[FORWARD], int(z[4] > 0)
     known.wariness = run.wariness
-    known.grip_seen = max(
-        known.grip_seen, min(np.sqrt(cornering**2 + predicted[FORWARD] ** 2), known.grip_seen + 4 * dt)
-    )
     effort = min(cornering / known.cornering, 1.0) ** 2
     slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
     known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))

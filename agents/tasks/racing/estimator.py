@@ -1,9 +1,9 @@
 """From frames of sensor readings to the car's state, and to samples for the model.
 
-Speed and yaw rate are blended with the model's prediction of them. Sideways speed comes from a Kalman filter on
-the rear axle, whose slip follows the cornering force by a compliance that the filter learns, plus a slide. It
-needs neither the model nor the steering, so neither can talk it into their own mistakes. Each sensor's noise is
-measured as the run goes, and with clean sensors the readings pass almost unchanged.
+Speed and yaw rate are blended with the model's prediction of them. Sideways speed comes from a Kalman filter
+on the rear axle, whose slip follows the cornering force by a compliance that the filter learns, plus a
+slide. It needs neither the model nor the steering, so neither can talk it into their own mistakes. Each
+sensor's noise is measured as the run goes, and with clean sensors the readings pass almost unchanged.
 """
 
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ FIRST_NOISE = 0.03, 0.03, 0.005, 0.003, 0.02  # m/s, m/s, rad/s, rad and m: a go
 # rad of slip beyond that, and m by which that axle is further back than was said.
 PLACE, REAR, COMPLIANCE, SLIDE, ARM, STATES = range(6)
 COMPLIANCES = 0.002, 0.0065, 0.04  # rad of rear slip per m/s²: slicks, the first guess, and foam or ice
-# A run's queue has a row for the end of each recent stage: the velocities, with that of the rear axle sideways,
+# A run's queue has a row for the end of each recent stage: the velocities (the rear axle's sideways),
 # the stage's duration and mean steering and pedal, and the covariance of that sideways speed with the filter.
 DEPTH, GATHERED, LINKS = 6, 3, 6
 JUMP = 3.5  # deviations, past which a change of pose is put down to the localisation
@@ -73,6 +73,7 @@ def make_runs(count: int, size: int) -> np.ndarray:
         fade=0.0,  # share by which cornering has lately fallen short of it
         caution=0.0,
         wariness=0.0,
+        proven=0.0,  # m/s²
         watched=0.0,  # s of samples behind those
     )
 
@@ -271,7 +272,7 @@ def _enqueue(run: Any) -> None:
 def take_sample(run: Any, frame: Frame, chassis: Chassis, z: np.ndarray, y: np.ndarray) -> bool:
     """Once about a stage has passed since the last, write the model's input and output for a stage.
 
-    The less well the sideways speed is measured, the older that stage, so that later readings have smoothed it.
+    The less well the sideways speed is measured, the older that stage: later readings then smooth it.
     """
     if run.gathered[0] < chassis.dt - 0.5 * chassis.period:
         return False

@@ -58,7 +58,7 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
     # If the front gives less than the rear, the nose runs wide, and a steady turn gets only the front's.
     turning = left * mean[0, YAW] - (1 - left) * mean[1, YAW]
     steady = full + GYRATION * min(turning + np.sqrt(left) * reach[0, YAW] + BALANCED, 0.0)
-    known.cornering = min(_believe(tuning.first_grip, steady, doubt), tuning.grip_leap * known.grip_seen)
+    known.cornering = _believe(tuning.first_grip, steady, doubt)
     guess = tuning.first_grip * min(known.travel[0], 1.0)
     known.braking = max(
         _believe(guess, -mean[4, FORWARD], reach[4, FORWARD]),

@@ -72,6 +72,7 @@ def make_racer(chassis: Chassis, tuning: Tuning, weights: Weights, rows: int) ->
 def begin(racer: Racer, run: Any, frame: Frame) -> None:
     estimator.begin(run, frame, racer.equations.chassis, racer.known)
     run.caution, run.wariness, run.watched = 0.0, racer.known.wariness, 0.0
+    run.proven = racer.tuning.first_seen
 
 
 @hot
@@ -96,7 +97,7 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
     if not estimator.take_sample(run, frame, chassis, Z[-1], Y[-1]):
         return False
     model.mean(Z[-1:], Y[:1])
-    take_caution(run, tuning, chassis.dt, known.cornering, Y[-1], Y[0])
+    take_caution(run, tuning, chassis.dt, known, Y[-1], Y[0])
     return (frame.steering == frame.steering and not chassis.speed_loop) or found.watched > WATCH
 
 
@@ -140,7 +141,7 @@ def set_limits(racer: Racer, run: Any, bold: bool, cap: float) -> float:
 def draw_line(racer: Racer, run: Any) -> None:
     equations, tuning = racer.equations, racer.tuning
     cornering, braking, cap = profile_limits(
-        racer.known, tuning, equations.chassis.dt, doubt(run, tuning, racer.known.lag)
+        racer.known, tuning, equations.chassis.dt, run.proven, doubt(run, tuning, racer.known.lag)
     )
     limits = line.Limits(cornering, braking, min(cap, 200.0), UNSEEN_SPEED, tuning.line_margin)
     line.write_line(equations.road, racer.nodes, limits, racer.line)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.agents.tasks.racing.chassis import SIDEWAYS, VX
+from srfgp.agents.tasks.racing.chassis import FORWARD, SIDEWAYS, VX
 from srfgp.agents.tasks.racing.tuning import Tuning
 from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot
@@ -15,10 +15,17 @@ FIRM_CORNERING = 7.0  # m/s², typical of the corners in which it shows. On less
 
 @hot
 def take_caution(
-    run: Any, tuning: Tuning, dt: float, grip: float, y: np.ndarray, predicted: np.ndarray
+    run: Any, tuning: Tuning, dt: float, known: Any, y: np.ndarray, predicted: np.ndarray
 ) -> None:
-    """Caution jumps when predictions go wrong, and is gone in seconds. Wariness is its mean."""
-    size, cornering, firm = 0.0, predicted[SIDEWAYS], clamp(grip, 0.4 * FIRM_CORNERING, FIRM_CORNERING)
+    """Caution jumps when predictions go wrong, and is gone in seconds. Wariness is its mean.
+
+    Also note the hardest acceleration that this episode has proven, which no single wild sample can set.
+    """
+    size, cornering, firm = (
+        0.0,
+        predicted[SIDEWAYS],
+        clamp(known.cornering, 0.4 * FIRM_CORNERING, FIRM_CORNERING),
+    )
     if not abs(cornering) < np.inf:
         return
     for i in range(3):
@@ -29,7 +36,10 @@ def take_caution(
     fading = (run.fade - tuning.harmless_fade) / tuning.alarming_fade
     run.caution = min(max(run.caution * (1 - dt / tuning.caution_time), biased, fading), 1.0)
     run.watched += dt
-    memory = tuning.wariness_time
+    felt = np.sqrt(min(y[FORWARD] ** 2 + y[SIDEWAYS] ** 2, predicted[FORWARD] ** 2 + cornering**2))
+    run.proven = max(run.proven, min(felt, run.proven + 4 * dt))
+    noisy = (known.deviation[FORWARD] + known.deviation[SIDEWAYS]) / (2.4 * tuning.noise_std)
+    memory = tuning.wariness_time * clamp(noisy * noisy, 1.0, 3.0)  # noise slows learning
     if run.caution > run.wariness:  # a new episode's road may not be the last one's
         memory = min(memory, dt + 0.25 * run.watched)
     run.wariness += (run.caution - run.wariness) * dt / memory

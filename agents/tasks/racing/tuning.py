@@ -64,7 +64,7 @@ class Tuning(NamedTuple):
     first_grip: float = 6.0  # m/s², until the model knows better
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     first_seen: float = 4.5  # m/s² that any car is taken to have shown
-    grip_leap: float = 1.3  # times the hardest acceleration so far, past which the model is not believed
+    grip_leap: float = 1.3  # times the episode's hardest acceleration, past which the model is doubted
     foresight: float = 0.12  # power of a low grip by which speeds fall, since a plan then sees less ahead
     # Caution, from 0 to 1, while the model's errors do not average out
     bias_rate: float = 0.13  # per stage
@@ -74,7 +74,7 @@ class Tuning(NamedTuple):
     alarming_fade: float = 0.014  # more, for full caution
     caution_time: float = 3.0  # s, over which it fades
     wariness_time: float = 8.0  # s, over which wariness is its mean
-    # Doubt, from 0 to 1, is all that a plan heeds. Wariness counts squared, so that one surprise costs little.
+    # Doubt, from 0 to 1, is all that a plan heeds. Wariness counts squared, so one surprise costs little.
     caution_share: float = 0.25  # of the doubt; the rest is wariness
     doubt_lag: float = 1.3  # more per s that the steering takes to answer, since a slide is then caught late
     doubt_speed: float = 0.5  # share more at 40 m/s, where a slide grows faster

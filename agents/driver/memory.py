@@ -13,7 +13,7 @@ from srfgp.support.jit import formula, hot
 STRETCH = 6.0  # m
 GRIPS = 0.5, 1.05  # the range of a stretch's share
 RECOVERY = 0.06  # that a share gains with each pass that gives no trouble
-HARMLESS = 0.08  # share by which the force may fall short of the model's
+HARMLESS = 0.04  # share by which the force may fall short of the model's
 NEAR_MISS = 0.1, 0.9  # m from the body to an edge, and the share that is then left to the stretches before
 BEHIND, AHEAD = 1.5, 0.7  # s of road that trouble marks; it is noticed late, and had its cause earlier
 
@@ -34,7 +34,7 @@ def remember(
     force = predicted[SIDEWAYS] ** 2 + min(predicted[FORWARD], 0.0) ** 2
     shortfall = -(run.bias[SIDEWAYS] * predicted[SIDEWAYS] + run.bias[FORWARD] * min(predicted[FORWARD], 0.0))
     shortfall /= max(force, racer.tuning.first_grip**2)
-    share = 1 - 2 * shortfall if shortfall > HARMLESS else np.inf
+    share = 1 - 3 * shortfall if shortfall > HARMLESS else np.inf
     room = min(road[0, LEFT] - offset, road[0, RIGHT] + offset) - chassis.half_length * abs(place.heading)
     share = min(share, NEAR_MISS[1]) if room < NEAR_MISS[0] else share
     metres = place.direction * speed / chassis.second**2  # of the track, in one of the task's seconds

@@ -63,7 +63,8 @@ def test_it_estimates_the_sideways_speed_from_noisy_poses():
 
 def test_it_finds_a_slow_servo():
     env = rig.dry(SEED, car=Car(max_steering_rate=0.4), dt=0.02)
-    assert not rig.drive(env, driver := rig.new_driver(env), 1).failed
+    driver = rig.new_driver(env)
+    assert not rig.drive(env, driver, 1).failed
     assert driver.task.racer.lags.found.agility * 1.35 == pytest.approx(0.4, abs=0.05)
 
 
@@ -117,7 +118,7 @@ def test_it_stops_along_the_road_stays_stopped_and_resumes():
 )
 def test_a_bad_pose_gives_a_status_and_the_brake_and_it_goes_on_afterwards(status, spoil):
     env, driver = racing()
-    steps(env, driver, 18 if status == "stale" else 2, functools.partial(spoil, first=env.pose))
+    steps(env, driver, 22 if status == "stale" else 2, functools.partial(spoil, first=env.pose))
     assert driver.status == status and driver._outputs[1] < 0
     assert steps(env, driver, 300).max() > 10 and driver.status == "driving"
 
@@ -147,7 +148,8 @@ def test_it_remembers_where_the_road_was_wet():
     track = Track.random(SEED)
     corner = track.distances[np.abs(track.curvature(track.distances)).argmax()]
     env = rig.dry(SEED, track=track, wet_patches=[((corner - 20) % track.length, 40.0, 0.8)])
-    assert not rig.drive(env, driver := rig.new_driver(env), 4).failed
+    driver = rig.new_driver(env)
+    assert not rig.drive(env, driver, 4).failed
     grips = driver.task.pilot.grips
     apart = (np.arange(len(grips)) / len(grips) * track.length - corner + 60) % track.length
     assert grips[apart < 100].min() < 0.85 and np.median(grips[apart > 100]) > 1

@@ -64,6 +64,7 @@ def make_runs(count: int, size: int) -> np.ndarray:
         variances=np.zeros(4),  # of the velocities and the yaw
         sideways=np.zeros(STATES),
         covariance=np.zeros((STATES, STATES)),
+        outlying=0.0,  # m by which the last position was too far out to be believed
         noise=np.zeros(5),  # deviations
         residuals=np.zeros(5),  # the last change of each reading that was not predicted
         commands=np.zeros((HISTORY, 3)),
@@ -90,10 +91,11 @@ def begin(run: Any, frame: Frame, chassis: Chassis, known: Any) -> None:
     run.frames, run.time, run.pedal, run.yaw_error, run.fade = 1.0, frame.time, 0.0, 0.0, 0.0
     doubts = run.noise[SIDE], 0.02 * frame.vx, 0.7 * known.compliance, 0.0, 0.15
     for i in range(STATES):
+        run.residuals[i] = run.outlying = 0.0
         for j in range(STATES):
             run.covariance[i, j] = (i == j) * doubts[i] ** 2
     for i in range(4):
-        run.variances[i], run.residuals[i] = run.noise[i] ** 2, 0.0
+        run.variances[i] = run.noise[i] ** 2
     for i in range(3):
         run.gathered[i] = run.bias[i] = 0.0
     for row in range(DEPTH):
@@ -226,6 +228,10 @@ def _filter_sideways(
         seen, noise, error = PLACE, run.noise[SIDE], -s[PLACE]
     variance = P[seen, seen] + noise * noise
     believed = clamp(error, -JUMP * np.sqrt(variance), JUMP * np.sqrt(variance))
+    outlying = (error - believed) * (seen == PLACE)
+    if outlying and outlying * run.outlying <= 0:  # the first in a row says nothing of the speed
+        believed = 0.0
+    run.outlying = outlying
     column = P[0, seen], P[1, seen], P[2, seen], P[3, seen], P[4, seen]
     for i in range(STATES):
         s[i] += column[i] / variance * believed

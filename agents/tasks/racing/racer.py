@@ -16,12 +16,13 @@ from srfgp.agents.tasks.racing.chassis import (
     STEERING,
     STEERING_CHANGE,
     VX,
+    VY,
     Chassis,
     model_inputs,
 )
 from srfgp.agents.tasks.racing.envelope import make_known, note_sample, profile_limits, write_limits
 from srfgp.agents.tasks.racing.equations import RacingEquations, make_limits
-from srfgp.agents.tasks.racing.estimator import ARM, COMPLIANCE, PLACE, Frame
+from srfgp.agents.tasks.racing.estimator import ARM, COMPLIANCE, FIRST_NOISE, PLACE, Frame
 from srfgp.agents.tasks.racing.probe import PROBE_EVERY, PROBES, probe
 from srfgp.agents.tasks.racing.road import COLUMNS
 from srfgp.agents.tasks.racing.trust import doubt, take_caution
@@ -93,6 +94,8 @@ def take_frame(racer: Racer, run: Any, frame: Frame, model: Any, learning: bool)
         )
         slowness = max(1 / (found.agility * chassis.steering_rate) - 1 / STEERING_RATE, 0.0)
         known.lag, known.agility = found.latency + found.steering + CATCH * slowness, found.agility
+        if frame.vy == frame.vy:  # a noisy reading takes time to be believed
+            known.lag = max(known.lag, tuning.noise_lag * min(run.noise[VY] / FIRST_NOISE[VY], 1.5))
         put(known.noise, 0, run.noise)
     if not estimator.take_sample(run, frame, chassis, Z[-1], Y[-1]):
         return False

@@ -37,7 +37,7 @@ def take_caution(
     run.caution = min(max(run.caution * (1 - dt / tuning.caution_time), biased, fading), 1.0)
     run.watched += dt
     felt = np.sqrt(min(y[FORWARD] ** 2 + y[SIDEWAYS] ** 2, predicted[FORWARD] ** 2 + cornering**2))
-    run.proven = max(run.proven, min(felt, run.proven + 4 * dt))
+    run.proven = max(run.proven, min(felt, run.proven + 2 * dt))
     noisy = (known.deviation[FORWARD] + known.deviation[SIDEWAYS]) / (2.4 * tuning.noise_std)
     memory = tuning.wariness_time * clamp(noisy * noisy, 1.0, 3.0)  # noise slows learning
     if run.caution > run.wariness:  # a new episode's road may not be the last one's

@@ -77,6 +77,7 @@ class Tuning(NamedTuple):
     # Doubt, from 0 to 1, is all that a plan heeds. Wariness counts squared, so one surprise costs little.
     caution_share: float = 0.25  # of the doubt; the rest is wariness
     doubt_lag: float = 1.3  # more per s that the steering takes to answer, since a slide is then caught late
+    noise_lag: float = 0.1  # s of that, at least, with the usual noise on a measured sideways speed
     doubt_speed: float = 0.5  # share more at 40 m/s, where a slide grows faster
     doubt_grip: float = 0.55  # share taken off the speed profile's grip
     doubt_slip: float = 0.4  # share taken off the slip limits, and off the pedal's travel

@@ -18,6 +18,7 @@ from srfgp.support.files import PathLike
 TUNING = {
     "dither_steps": 0,
     "first_seen": 100.0,
+    "unproven_share": 1.0,
     "first_cap": 1000.0,
     "first_travel": 1.3,
     "slip_gain": 0.22,

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.common import arguments, exits, heading, race, row, spread
-from srfgp.agents import SRFGPAgent
+from srfgp.agents import SRFGPAgent, models
 from srfgp.agents.models import SRFGP
 from srfgp.agents.tasks import Transition
 from srfgp.baselines import ClassicalAgent, OracleAgent
@@ -25,21 +25,22 @@ def first_lap_from(env, moment):
     return int(later[0]) if len(later := np.flatnonzero(starts >= moment - 1e-9)) else None
 
 
-def changing(name, seed, scenario, watch=None):
+def changing(name, seed, scenario, dries=True):
     """Drive until the laps that are scored are over. The frozen model stops learning as the change starts."""
+
+    dries = dries and scenario == "rain" and name != "Oracle"
 
     def go_on(step):
         core = step.agent.env.unwrapped
         step.agent.keep_learning = name != "Frozen model" or not step.info["laps"]
-        if watch:
-            watch(step)
         if step.number % 50:
             return True
-        dries = scenario == "rain" and name != "Oracle"
         index = first_lap_from(core, core.change.clears if dries else core.change.peaks)
         return index is None or len(core.lap_times) <= index + dries
 
     make = {"Oracle": OracleAgent, "Plain update": plain}.get(name, SRFGPAgent)
+    if name in ("ExactGP", "Ensemble"):
+        make = partial(SRFGPAgent, model=getattr(models, name))
     return race(make, seed, watch=go_on, scenario=scenario)
 
 
@@ -55,39 +56,44 @@ def dry_again(run):
 
 
 def scenarios(seeds):
-    heading("Scenario", "Agent", "Left the track", "First lap after / oracle's", "Inside the 95% interval")
+    heading("Scenario", "Agent", "Left the track", "First lap after / oracle's")
     for scenario in ("rain", "wear", "fault", "payload"):
         oracle = [changing("Oracle", seed, scenario) for seed in seeds]
-        row(scenario, "Oracle", exits(oracle), "", "")
+        row(scenario, "Oracle", exits(oracle), "")
         for name in ("Default", "Plain update", "Frozen model"):
-            inside = []
-            runs = [changing(name, seed, scenario, partial(note_inside, inside)) for seed in seeds]
+            runs = [changing(name, seed, scenario) for seed in seeds]
             ratios = spread(lap_after(a) / lap_after(b) for a, b in zip(runs, oracle, strict=True))
-            row("", name, exits(runs), ratios, f"{np.mean(inside):.1%}" if inside else "")
+            row("", name, exits(runs), ratios)
             if scenario == "rain" and name == "Default":
                 recovered = spread(map(dry_again, runs))
     print(f"\nBack in the dry, against its earlier best lap: {recovered}")
 
 
-def note_inside(inside, step):
-    if step.surprise and step.info["laps"]:
-        inside.append(np.abs(step.surprise.error) < 1.96 * step.surprise.deviation)
+def other_models(seeds):
+    heading("In rain, with", "Left the track", "First lap after / oracle's")
+    oracle = [changing("Oracle", seed, "rain") for seed in seeds]
+    for name in ("Default", "ExactGP", "Ensemble"):
+        runs = [changing(name, seed, "rain", dries=False) for seed in seeds]
+        row(name, exits(runs), spread(lap_after(a) / lap_after(b) for a, b in zip(runs, oracle, strict=True)))
 
 
 def sensing(seeds):
-    heading("Sensing", "Left the track", "Lap 3 / the clean run's", "Inside the 95% interval")
+    heading("Sensing", "Left the track", "Lap 3 / the clean run's")
     clean = None
     for options in ({}, {"sensor_noise": 1}, {"action_delay": 2}):
-        inside = []
-        runs = [race(SRFGPAgent, seed, 3, watch=partial(note_inside, inside), **options) for seed in seeds]
+        runs = [race(SRFGPAgent, seed, 3, **options) for seed in seeds]
         clean = clean or runs
         name = ", ".join(f"`{key}={value}`" for key, value in options.items()) or "clean"
         ratios = spread(a.lap(3) / b.lap(3) for a, b in zip(runs, clean, strict=True))
-        row(name, exits(runs), ratios, f"{np.mean(inside):.1%}")
+        row(name, exits(runs), ratios)
 
 
 def transition(step):
     return Transition(step.observation, step.action, step.reward, step.next_observation, step.terminated)
+
+
+def sample(step):
+    return step.agent._loop.learning.z.copy(), step.agent._loop.learning.y.copy()
 
 
 def retention(seeds):
@@ -96,12 +102,11 @@ def retention(seeds):
     for seed in seeds:
         agent, fast = race(SRFGPAgent, seed, 2).agent, []
         twin = agent.clone(gym.make("RandomTrack-v0"))
-        twin.learn(700, lambda step, fast=fast: fast.append(transition(step)), seed=seed)
-        corners = [each for each in fast if abs(each.observation[0] * each.observation[2]) > 8]
-        X, Y = map(np.array, zip(*map(agent.task.sample, corners), strict=True))
+        twin.learn(700, lambda step, fast=fast: fast.append(sample(step)), seed=seed)
+        X, Y = map(np.array, zip(*(each for each in fast if abs(each[1][1]) > 8), strict=True))
         before = np.linalg.norm(agent.model.mean(X) - Y)
         slow = ClassicalAgent(gym.make("RandomTrack-v0", max_episode_steps=-1), trajectory=False, mpc=False)
-        slow.task.envelope.top_speed = 5.0  # its speed profile is capped at twice this
+        slow.task.racer.known.samples = -990 / slow.task.tuning.cap_rise / 0.05  # caps its profile at 10 m/s
         slow.learn(5000, lambda step, agent=agent: agent.observe(*transition(step)), seed=seed)
         ratios.append(np.linalg.norm(agent.model.mean(X) - Y) / before)
     print(f"\nError on fast corners after 5,000 slow steps, against before: {spread(ratios)}")
@@ -135,6 +140,6 @@ def endurance(seeds):
 
 
 if __name__ == "__main__":
-    chosen = arguments(__doc__, 30, parts=("scenarios", "sensing", "retention", "endurance"))
+    chosen = arguments(__doc__, 30, parts=("scenarios", "sensing", "other_models", "retention", "endurance"))
     for part in chosen.only:
         globals()[part](chosen.seeds)

@@ -5,6 +5,7 @@ import contextlib
 import numpy as np
 
 from benchmarks.common import arguments, exits, heading, race, row, spread
+from benchmarks.tune_racing import agent_run, oval
 from srfgp.agents import SRFGPAgent
 from srfgp.baselines import OracleAgent, optimal_lap
 from srfgp.envs import Car, Track
@@ -94,6 +95,15 @@ def circuits(options):
     row("All", "", exits(everything), spread(ratios), "")
 
 
+def starts(options):
+    """One lap from no data and a random start, in which every first hard braking comes."""
+    heading("From a random start, one lap of", "Left the track")
+    tracks = [Track.load(path) for path in sorted(options.data.glob("circuits/*.csv"))]
+    for name, pick in (("The circuits", lambda seed: tracks[seed % len(tracks)]), ("Long ovals", oval)):
+        failed = [seed for seed in options.seeds if agent_run(seed, {}, 1, make_track=pick)[1]]
+        row(name, f"{len(failed)} of {len(options.seeds)}" + f" (seeds {failed})" * bool(failed))
+
+
 def f1tenth(options):
     heading('`"f1tenth"` on', "Left the track in three laps", "Lap 3 / oracle's")
     files = [Track.load(path) for path in sorted(options.data.glob("f1tenth/*.csv"))]
@@ -120,6 +130,6 @@ def commonroad(options):
 
 
 if __name__ == "__main__":
-    chosen = arguments(__doc__, 20, data=True, parts=("kinds", "circuits", "f1tenth", "commonroad"))
+    chosen = arguments(__doc__, 20, data=True, parts=("kinds", "starts", "circuits", "f1tenth", "commonroad"))
     for part in chosen.only:
         globals()[part](chosen)

@@ -48,7 +48,7 @@ def measure():
     yield Row("`predict` plus `observe`, median", np.median(ours), PEER, theirs)
     yield Row("The same, 99th percentile", np.percentile(ours, 99))
     for what, options in {
-        "At the peer's horizon of 50 and its 256 features": {"horizon": 50},
+        "At the peer's horizon of 50 and its 256 features": {"horizon": 50, "n_features": 256},
         "Horizon 640": {"horizon": 640, "steps": 150},
         "2,560 features": {"n_features": 2560, "steps": 150},
     }.items():

@@ -191,7 +191,9 @@ def test_the_racing_line_matches_bounded_least_squares():
     curvature = 0.006 * np.sin(np.arange(143) / 14)
     preview, chassis = np.append(curvature, np.full(286, 2.0)), trained()[0].task.chassis
     road.write_shape(preview, 143, np.arange(143) * 0.999999, 1.0, chassis, table)
-    line.write_line(table, nodes, line.Limits(10.0, 7.0, 100.0, 100.0, 0.5), np.zeros((line.ROWS, 72)))
+    line.write_line(
+        table, nodes, line.Limits(10.0, 7.0, 100.0, 100.0, 1.0, 100.0, 0.5), np.zeros((line.ROWS, 72))
+    )
     second = np.diff(np.eye(72), 2, axis=0) / 9
     best = lsq_linear(1e3 * second, -1e3 * curvature[nodes[1:-1]], (-1.5, 1.5), method="bvls")
     np.testing.assert_allclose(table[nodes[1:-1], road.LINE_CURVATURE], best.fun / 1e3, atol=2e-4)

@@ -32,6 +32,7 @@ def make_known(tuning: Tuning, second: float) -> Any:
         softness=1.0,  # times the tuning's slip limits, at which these tyres level off
         travel=np.full(2, tuning.first_travel),  # of the pedal, braking and driving
         patience=np.ones(2),  # share of the usual rate at which each widens
+        fastest_corner=20.0,  # m/s, of those taken hard
         balance=0.6,  # the front's share of the two axles' slip in hard corners
         slip_seen=0.0,  # the most so far, as a share of the tuning's limits
         wariness=1.0,  # at the last sample
@@ -94,6 +95,8 @@ def note_sample(
     effort = min(cornering / known.cornering, 1.0) ** 2
     slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
     known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))
+    if effort > 0.7:
+        known.fastest_corner = max(known.fastest_corner, min(run.velocity[VX], known.fastest_corner + 6 * dt))
     known.corner_speed += 0.02 * effort * (run.velocity[VX] - known.corner_speed)
     if z[1] * z[2] > 0:
         known.balance += 0.02 * effort * (clamp(z[1] / (z[1] + z[2]), 0.4, 0.75) - known.balance)

@@ -20,6 +20,7 @@ from srfgp.agents.tasks.racing.road import (
     SPACING,
     SPEED,
 )
+from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot
 
 NODES = 72  # two rows apart near the car, and further apart where the preview is coarse
@@ -52,6 +53,8 @@ class Limits(NamedTuple):
     cornering: float  # m/s²
     braking: float  # m/s²
     cap: float  # m/s
+    proven: float  # m/s, the fastest at which the car has cornered hard,
+    unproven: float  # and the share of the grip that faster corners get
     unseen: float  # m/s at the end of the road
     margin: float  # m from the edges
 
@@ -192,4 +195,5 @@ def _find_speeds(road: np.ndarray, nodes: np.ndarray, limits: Limits, work: np.n
         if i < last:
             used = min(squared * bend / limits.cornering, 1.0)
             squared += 2 * work[SPAN_LENGTH, i] * grip * limits.braking * (1 - used * used)
-        work[SQUARED_SPEED, i] = squared = min(squared, limits.cap**2, limits.cornering / bend)
+        corner = clamp(limits.proven**2, limits.unproven * limits.cornering / bend, limits.cornering / bend)
+        work[SQUARED_SPEED, i] = squared = min(squared, limits.cap**2, corner)

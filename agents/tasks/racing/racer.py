@@ -32,7 +32,7 @@ from srfgp.support.jit import formula, hot
 
 DITHER = 0.5, 0.4  # share of each control's range
 DITHER_RATES = 1.7, 1.1, 0.45  # rad per stage: each control's, and a slow one that tells a lag from a latency
-CATCH = 0.2  # rad of steering that it takes to catch a slide, which a slow servo adds to the lag
+CATCH = 0.33  # rad of steering that it takes to catch a slide, which a slow servo adds to the lag
 UNSEEN_SPEED = 20.0  # m/s at the end of the road that is known
 
 
@@ -146,7 +146,15 @@ def draw_line(racer: Racer, run: Any) -> None:
     cornering, braking, cap = profile_limits(
         racer.known, tuning, equations.chassis.dt, run.proven, doubt(run, tuning, racer.known.lag)
     )
-    limits = line.Limits(cornering, braking, min(cap, 200.0), UNSEEN_SPEED, tuning.line_margin)
+    limits = line.Limits(
+        cornering,
+        braking,
+        min(cap, 200.0),
+        racer.known.fastest_corner,
+        tuning.unproven_share,
+        UNSEEN_SPEED,
+        tuning.line_margin,
+    )
     line.write_line(equations.road, racer.nodes, limits, racer.line)
 
 

@@ -47,7 +47,7 @@ class Weights(NamedTuple):
 class Tuning(NamedTuple):
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: float = 32  # in no fewer stages than this
-    risk_stride: float = 2  # stages that share one look at the model's uncertainty
+    risk_stride: float = 4  # stages that share one look at the model's uncertainty
     risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
     worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
@@ -65,6 +65,7 @@ class Tuning(NamedTuple):
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     first_seen: float = 4.5  # m/s² that any car is taken to have shown
     grip_leap: float = 1.3  # times the episode's hardest acceleration, past which the model is doubted
+    unproven_share: float = 0.72  # of the grip, in corners faster than any that it has taken hard
     foresight: float = 0.12  # power of a low grip by which speeds fall, since a plan then sees less ahead
     # Caution, from 0 to 1, while the model's errors do not average out
     bias_rate: float = 0.13  # per stage
@@ -95,7 +96,7 @@ class Tuning(NamedTuple):
     slide_rate: float = 0.5  # 1/√s: how fast the estimator lets the rear's slip leave its linear share
     # The model
     speed_warp: float = 0.04  # s/m. It sees v / (1 + warp v), since forces change little at high speed.
-    n_features: float = 128
+    n_features: float = 192
     length_scale: tuple[float, ...] = (11.0, 0.07, 0.065, 1.0, 0.7)  # warped m/s, rad, rad, rad, pedal
     signal_std: float = 4.0  # m/s²
     noise_std: float = 0.22  # m/s²; mostly misfit, and less lets one sample shake the whole plan

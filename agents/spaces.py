@@ -42,7 +42,7 @@ class Spaces:
             raise ValueError("actions are unbounded: give env.action_space the limits of your actuators")
         self.size, self._box = observations.shape[0], isinstance(self.actions, Box)
         self._whole = not np.issubdtype(self.actions.dtype, np.floating)
-        if self._box:  # ufuncs on mixed types are slow
+        if isinstance(self.actions, Box):  # ufuncs on mixed types are slow
             self._low, self._high = np.array([self.actions.low, self.actions.high], np.float64)
         self.example = np.clip(np.ones(self.size), observations.low, observations.high)
 

@@ -126,7 +126,9 @@ class Bound:
             self.signature = Table(numba.typeof(parts)), types.int64
             self._table = table = np.zeros(len(_words(parts, len)), np.int64)
             table[:] = _words(parts, lambda memory: memory.ctypes.data - table.ctypes.data)
-            self.call = functools.partial(entry(function).compile(self.signature), table.ctypes.data)
+            ready = entry(function).overloads.get(self.signature)
+            code = ready.entry_point if ready else entry(function).compile(self.signature)
+            self.call = functools.partial(code, table.ctypes.data)
 
 
 def pack(*calls: Bound) -> tuple[np.ndarray, list[int]]:

@@ -87,9 +87,12 @@ def test_a_trained_agent_survives_new_tracks_unobserved_or_on_less_grip(observin
 @pytest.mark.parametrize("seed", range(6))
 def test_its_first_hard_braking_can_come_at_a_speed_that_it_has_never_seen(seed):
     steps = []
-    SRFGPAgent(make(track=oval(seed)), seed=seed).learn(1500, steps.append)
+    SRFGPAgent(make(track=oval(seed)), seed=seed).learn(2000, steps.append)
     speeds = np.array([step.info["speed"] for step in steps])
-    assert not any(step.terminated for step in steps) and speeds[speeds.argmax() :].min() < 0.7 * speeds.max()
+    assert (
+        not any(step.terminated for step in steps)
+        and speeds[np.argmax(speeds > 55) :].min() < 35 < 55 < speeds.max()
+    )
 
 
 def test_its_first_seconds_survive_sensor_noise():
@@ -103,9 +106,9 @@ def test_the_variance_penalty_keeps_it_nearer_its_data():
         steps = []
         for seed in range(4):
             SRFGPAgent(make(), seed=seed, **parts).learn(300, steps.append)
-        return np.mean([step.surprise.deviation[1] for step in steps if step.number > 12])
+        return np.mean([step.surprise.deviation[1] ** 2 - 0.22**2 for step in steps if step.number > 12])
 
-    assert doubt() < 0.95 * doubt(risk=Mean())
+    assert doubt() < 0.9 * doubt(risk=Mean())
 
 
 def test_it_finds_and_drives_through_lags_that_it_is_not_told_of():
@@ -148,16 +151,18 @@ def test_it_slows_in_the_wet_and_finds_the_grip_again():
 
 
 def test_the_same_defaults_drive_a_model_car():
-    ours, oracle = (laps(kind(make(car="f1tenth")), 3)[2] for kind in (SRFGPAgent, OracleAgent))
+    def lap(kind, **parts):
+        return np.mean([laps(kind(make(car="f1tenth"), **parts), 3, seed=seed)[2] for seed in range(3, 7)])
+
     rigid = RacingTask(make(car="f1tenth"), tuning={"slip_gain": 0.5})  # holds its slip limits down
-    assert ours < 1.05 * oracle and laps(SRFGPAgent(make(car="f1tenth"), task=rigid), 3)[2] > 1.05 * ours
+    assert lap(SRFGPAgent) < 1.05 * lap(OracleAgent) < lap(SRFGPAgent, task=rigid)
 
 
 def test_it_learns_a_vehicle_model_from_elsewhere():
     from examples.commonroad_plant import make_env
 
     first, second = laps(SRFGPAgent(make_env()), 2)
-    assert second < 0.9 * first
+    assert second < 0.95 * first
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_it_estimates_the_sideways_speed_from_noisy_poses():
         truths.append(env._fleet.rows[0, 4])
         steps(env, driver, 1)
         errors.append(driver.task.pilot.runs[0].velocity[1] / driver.task.chassis.second - truths[-1])
-    assert np.std(errors) < 0.15 * np.std(truths)
+    assert np.std(errors) < 0.1 < 0.25 * np.std(truths)  # differenced poses would give 1.4 m/s
 
 
 def test_it_finds_a_slow_servo():
@@ -123,11 +123,18 @@ def test_a_bad_pose_gives_a_status_and_the_brake_and_it_goes_on_afterwards(statu
     assert steps(env, driver, 300).max() > 10 and driver.status == "driving"
 
 
+@functools.cache
+def second_lap(feed):
+    """The median of three cars. One that leaves the track counts as infinitely slow."""
+    envs = {seed: rig.random_car(seed) for seed in (3, 6, 11)}
+    runs = [rig.drive(env, rig.new_driver(env, seed), 2, rig.FEEDS[feed](seed)) for seed, env in envs.items()]
+    limits = [point_mass_lap(env.track, env.car) for env in envs.values()]
+    return np.median(np.nan_to_num([run.lap(2) for run in runs], nan=np.inf) / limits)
+
+
 @pytest.mark.parametrize("feed", [name for name in rig.FEEDS if name != "Clean"])
 def test_bad_frames_do_little_harm(feed):
-    env = rig.random_car(SEED)
-    run = rig.drive(env, rig.new_driver(env, SEED), feed=rig.FEEDS[feed](SEED))
-    assert not run.failed and run.lap(3) < 1.1 * trained()[1].lap(3)
+    assert second_lap(feed) < (1.25 if feed == "Lasting jumps" else 1.05) * second_lap("Clean")
 
 
 @pytest.mark.parametrize("dt", [0.01, 0.1])

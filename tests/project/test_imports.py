@@ -11,7 +11,7 @@ MAY_IMPORT = {
     "support": ["support"],
     "envs": ["support", "envs"],
     "agents": ["support", "agents", "envs.datasheet"],
-    "agents/driver": ["support", "agents", "envs.datasheet", "envs.tracks"],
+    "agents/driver": ["support", "agents", "envs.datasheet", "envs.tracks", "envs.track_plot"],
     "agents/models": ["support", "agents.models"],
     "agents/planners": ["support", "agents.planners", "agents.models.base", "agents.models.snapshots"],
     "agents/risk": ["support", "agents.risk", "agents.planners", "agents.models"],

@@ -31,7 +31,7 @@ FEATURES = 128  # of the model; twice as many for more than six inputs
 REWARD_FEATURES = 128
 REWARD_NOISE = 0.1  # of its deviation: rewards have kinks, and only their broad shape matters
 CURIOSITY = 0.3  # reward deviations per nat that a step would teach the model
-MOST_NATS = 1.0  # that a step counts for, or a plan would chase whatever lies furthest from the data
+MOST_NATS = 1.0  # that a step counts for beside a reward, or plans would chase what is furthest from the data
 SPARSE_CURIOSITY = 1e4  # while no state pays more than another, there is nothing to do but look
 UNKNOWN_LIMITS = 0.3  # hazard at a whole range from the usual state, once an ending has proved costly
 RISK_WEIGHT = 1.0  # reward deviations, at the prior's uncertainty
@@ -275,6 +275,6 @@ class _Equations(Equations):
             return 0.0
         deviations, stages = uncertainties(self.model.snapshot, Z)
         noise = np.mean(self.model.noise_variance / self.model.output_scale**2) + 1e-8
-        nats = np.minimum(0.5 * np.log1p(deviations**2 / noise), MOST_NATS)
-        weight = SPARSE_CURIOSITY if self.task.averages.sparse else CURIOSITY
+        weight, most = (SPARSE_CURIOSITY, np.inf) if self.task.averages.sparse else (CURIOSITY, MOST_NATS)
+        nats = np.minimum(0.5 * np.log1p(deviations**2 / noise), most)
         return weight * self.task.reward_scale * stages * nats.sum(axis=0)

@@ -9,9 +9,9 @@ from srfgp.agents import step
 from srfgp.agents.driver import memory, poses
 from srfgp.agents.driver.poses import FRESH, INPUTS, LOST, OUTSIDE, SIDEWAYS, TIME, YAW, YAW_RATE, X, Y
 from srfgp.agents.tasks.racing import racer
+from srfgp.agents.tasks.racing.actuators import FULL_PEDAL, send
 from srfgp.agents.tasks.racing.actuators import WATCH as WATCH_TIME
-from srfgp.agents.tasks.racing.actuators import send
-from srfgp.agents.tasks.racing.chassis import VX
+from srfgp.agents.tasks.racing.chassis import LAST_PEDAL, VX
 from srfgp.agents.tasks.racing.equations import RacingEquations
 from srfgp.agents.tasks.racing.racer import Racer
 from srfgp.agents.tasks.racing.road import BEARING, CURVATURE, GRIP, LEFT, RIGHT, SPACING, fit_body
@@ -203,7 +203,9 @@ def _command(pilot: Pilot, start: np.ndarray, control: np.ndarray) -> None:
     if chassis.speed_loop:
         found = pilot.racer.lags.found
         gain = found.gains[int(pedal > 0)] if found.watched > WATCH_TIME else 1.0
-        target = (speed + pedal / gain / chassis.speed_loop) / chassis.second
+        # The loop acts on the speed halfway through the time for which this command holds.
+        meeting = speed + FULL_PEDAL * (0.5 * chassis.period * pedal - found.lead * start[LAST_PEDAL])
+        target = (meeting + pedal / gain / chassis.speed_loop) / chassis.second
         halt = orders.cap < WALK and speed < WALK
         _send(pilot, steering, 0.0 if halt else clamp(target, 0.0, orders.max_speed))
     else:  # the plan's cap is soft, so a governor keeps to it, with the pedal's lag allowed for

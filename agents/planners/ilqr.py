@@ -17,7 +17,6 @@ from srfgp.support.jit import hot, kernel
 
 FRACTIONS = (1.0, 0.4, 0.1)  # of the Newton step, tried in turn
 LEAST_DAMPING, MOST_DAMPING = 1e-3, 1e6  # cost of moving a control across its whole range
-RESCUE = 3  # times the usual effort, when there is no plan to start from or the last one has gone bad
 WARM, REGUIDED, COLD = range(3)  # starts: the last plan, that under the guess's feedback, and the guess
 
 
@@ -29,22 +28,25 @@ class ILQR(Planner):
     tolerance: stop once an iteration lowers the cost by less than this share of it.
     restart: when the cost has risen by this share since the last step, also solve from the task's cautious
         guess and keep the better plan.
+    rescue: times `iterations`, the most for such a solve or a first one. It sets the slowest step's time.
     """
 
     derivatives = True
     iterations: int = 3
     tolerance: float = 0.02
     restart: float = 0.3
+    rescue: int = 3
 
     def __post_init__(self) -> None:
         super().__post_init__()
         whole_number("iterations", self.iterations)
+        whole_number("rescue", self.rescue)
         if not (self.tolerance >= 0 and self.restart >= 0):
             raise ValueError("tolerance and restart must be at least 0")
 
     @property
     def kernel(self) -> "Solver":
-        return Solver(int(self.iterations), float(self.tolerance), float(self.restart))
+        return Solver(int(self.iterations), float(self.tolerance), float(self.restart), int(self.rescue))
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         found = make_course(problem.horizon, problem.nx, problem.nu)
@@ -62,6 +64,7 @@ class Solver(NamedTuple):
     iterations: int
     tolerance: float
     restart: float
+    rescue: int
 
     def improve(
         self,
@@ -85,7 +88,7 @@ class Solver(NamedTuple):
             if origin != WARM:
                 write_guess(equations, start, work.guess)
                 course = work.guess if origin == COLD else Course(previous.X, previous.U, work.guess.gains)
-                effort, damping = RESCUE, 0.0
+                effort, damping = self.rescue, 0.0
             cost, damping = _solve(self, equations, model, risk, work, start, course, effort, damping)
             if cost < best:
                 best, kept = cost, damping

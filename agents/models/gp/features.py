@@ -43,18 +43,21 @@ def make_basis(
     seed: int,
     groups: Sequence[Sequence[int]] | None = None,
     units: int = 0,
+    scales: Sequence[Sequence[float]] | None = None,
 ) -> Basis:
     """A basis with unit length scales. A group's frequencies are a normal Latin hypercube sample."""
     pairs, rng = -(-n_features // 2), np.random.default_rng(seed)
     padded = -(-pairs // FREQUENCY_BLOCK) * FREQUENCY_BLOCK
     frequencies, groups = aligned_zeros((input_dim + units, padded)), groups or [range(input_dim)]
-    for group, share in zip(groups, np.array_split(np.arange(pairs), len(groups)), strict=True):
-        quantiles = [NormalDist().inv_cdf((k + 0.5) / len(share)) for k in range(len(share))]
+    prior = np.zeros(2 * padded + linear * (input_dim // TILE + 1) * TILE)
+    lengths, sizes = np.transpose(scales or [(1.0, 1.0)] * len(groups))
+    shares, sizes = np.array_split(np.arange(pairs), len(groups)), sizes**2 / np.mean(sizes**2)
+    for group, share, length, size in zip(groups, shares, lengths, sizes, strict=True):
+        quantiles = [NormalDist().inv_cdf((k + 0.5) / len(share)) / length for k in range(len(share))]
         frequencies[np.ix_(np.array(group), share)] = rng.permuted(
             np.tile(quantiles, (len(group), 1)), axis=1
         )
-    prior = np.zeros(2 * padded + linear * (input_dim // TILE + 1) * TILE)
-    prior[:pairs] = prior[padded : padded + pairs] = 1 / max(pairs, 1)
+        prior[share] = prior[padded + share] = size / max(pairs, 1)
     prior[2 * padded : 2 * padded + input_dim + 1] = 1.0
     layer, width = aligned_zeros((1 + input_dim, units)), np.zeros(1, np.int64)
     lifted = np.ones(1 + input_dim + units)

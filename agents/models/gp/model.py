@@ -50,6 +50,8 @@ class SRFGP(RecordedModel):
             least. A few percent stops a kink in a noiseless function from shrinking every length scale.
         groups: Lists of input indices. The function is then a sum of one function of each group, and the
             groups share the features evenly. List a group twice to give it twice the share.
+        group_scales: A pair for each group: a multiple of the length scales, and its size beside the others.
+            Small, short groups then add detail to a broad one, which carries further from the data.
     """
 
     def __init__(
@@ -68,6 +70,7 @@ class SRFGP(RecordedModel):
         buffer: int = 100,
         least_noise: float = 0.0,
         groups: Sequence[Sequence[int]] | None = None,
+        group_scales: Sequence[Sequence[float]] | None = None,
     ) -> None:
         super().__init__(input_dim, output_dim)
         if not isinstance(update_scale, int | float) or not 0 < update_scale <= 1:
@@ -81,8 +84,11 @@ class SRFGP(RecordedModel):
         self.update_scale, self.linear, self.adapt = float(update_scale), bool(linear), bool(adapt)
         self.given = check_given(input_dim, output_dim, length_scale, signal_std, noise_std)
         self.groups = None if groups is None else _check_groups(groups, self.input_dim, self.n_features)
+        self.group_scales = None if group_scales is None else _check_scales(group_scales, self.groups)
         units = assembly.units(self.n_features) if length_scale is None and groups is None else 0
-        self.basis = make_basis(self.input_dim, self.n_features, self.linear, self.seed, self.groups, units)
+        self.basis = make_basis(
+            self.input_dim, self.n_features, self.linear, self.seed, self.groups, units, self.group_scales
+        )
         first = self.given.initial(input_dim, output_dim)
         self.basis.inverse_length[:] = 1 / first.length_scale
         outputs = np.array([first.offset, first.signal_std, first.noise_std**2])
@@ -195,7 +201,17 @@ class SRFGP(RecordedModel):
         return draw(self.snapshot, whole_number("count", count), rng)
 
     def settings(self) -> dict[str, Any]:
-        names = ("n_features", "seed", "update_scale", "linear", "adapt", "buffer", "least_noise", "groups")
+        names = (
+            "n_features",
+            "seed",
+            "update_scale",
+            "linear",
+            "adapt",
+            "buffer",
+            "least_noise",
+            "groups",
+            "group_scales",
+        )
         return super().settings() | self.given.settings() | {name: getattr(self, name) for name in names}
 
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
@@ -226,3 +242,10 @@ def _check_groups(groups: Sequence[Sequence[int]], inputs: int, n_features: int)
     if 4 * len(lists) > n_features:
         raise ValueError(f"{len(lists)} groups need {4 * len(lists)} features or more, not {n_features}")
     return lists
+
+
+def _check_scales(scales: Sequence[Sequence[float]], groups: list[list[int]] | None) -> list[list[float]]:
+    pairs = np.array(scales, float)
+    if pairs.shape != (len(groups or ()), 2) or not np.all((pairs > 0) & (pairs < np.inf)):
+        raise ValueError(f"group_scales needs a pair of positive numbers for each of groups, not {scales!r}")
+    return pairs.tolist()

@@ -43,6 +43,7 @@ def make_lags() -> Lags:
         latency=0.0,
         steering=0.0,
         pedal=0.0,
+        lead=0.0,  # by which the pedal's latency is the shorter
         watched=0.0,
         agility=1.0,
         cornering=0.0,
@@ -112,23 +113,20 @@ def actuate(
     pedal: float,
 ) -> tuple[float, float, float, float]:
     """The steering and pedal `duration` after `time`, from their values then, and their means meanwhile."""
-    time, steered, driven = time - found.latency, 0.0, 0.0
-    end = time + duration
-    while time < end - 1e-7:
-        row, until = _in_force(commands, time, end)
-        steering, part = _respond(
-            steering,
-            commands[row, STEER],
-            until - time,
-            found.steering,
-            found.agility * chassis.steering_rate,
-        )
-        steered += part
+    steered = driven = 0.0
+    now, end = time - found.latency, time - found.latency + duration
+    while now < end - 1e-7:
+        row, until = _in_force(commands, now, end)
+        rate = found.agility * chassis.steering_rate
+        steering, part = _respond(steering, commands[row, STEER], until - now, found.steering, rate)
+        now, steered = until, steered + part
+    now, end = end + found.lead - duration, end + found.lead
+    while now < end - 1e-7:
+        row, until = _in_force(commands, now, end)
         asked = _asked(chassis, commands[row, DRIVE], speed)
-        pedal, part = _respond(
-            pedal, clamp(asked * found.gains[int(asked > 0)], -1.5, 1.5), until - time, found.pedal, 1e9
-        )
-        time, driven = until, driven + part
+        asked = clamp(asked * found.gains[int(asked > 0)], -1.5, 1.5)
+        pedal, part = _respond(pedal, asked, until - now, found.pedal, 1e9)
+        now, driven = until, driven + part
     return steering, pedal, steered / duration, driven / duration
 
 
@@ -250,7 +248,7 @@ def _summed(grid: np.ndarray, product: int, j: int, value: float, keep: float) -
 
 @formula
 def _conclude(chassis: Chassis, lags: Lags) -> None:
-    """Posterior means. The steering sets the latency, and the pedal's lag takes up any difference."""
+    """Posterior means. The steering sets the latency. The pedal's lag takes up any more, and its lead any less."""
     found, best = lags.found, np.inf
     watched = max(found.watched / 0.04 - 3, 0.0)
     samples = min(watched, SHARPNESS)
@@ -265,7 +263,7 @@ def _conclude(chassis: Chassis, lags: Lags) -> None:
             lags.grids[PEDALS, i], _least(lags.grids[PEDALS, i]), min(watched, 10 * SHARPNESS), doubt, 0.0
         )[1]
         for layer in range(layers):
-            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.15 * layer)
+            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.25 * layer)
             total, latency, steering = (
                 total + weight,
                 latency + weight * LATENCIES[i],
@@ -274,6 +272,20 @@ def _conclude(chassis: Chassis, lags: Lags) -> None:
             pedal, agility = pedal + weight * lag, agility + weight * AGILITIES[layer]
     unit, found.agility = chassis.second / total, agility / total
     found.latency, found.steering, found.pedal = latency * unit, steering * unit, pedal * unit
+    delay = _pedal_delay(lags.grids[PEDALS], min(watched, 10 * SHARPNESS), doubt)
+    found.lead = max(found.latency - delay * chassis.second, 0.0)
+
+
+@formula
+def _pedal_delay(grids: np.ndarray, samples: float, doubt: float) -> float:
+    """Its latency plus its lag, in real seconds, by its own evidence alone."""
+    best, total, delay = np.inf, 0.0, 0.0
+    for i in range(len(LATENCIES)):
+        best = min(best, _least(grids[i]))
+    for i in range(len(LATENCIES)):
+        weight, lag = _weigh(grids[i], best, samples, doubt, LATENCIES[i])
+        total, delay = total + weight, delay + weight * (LATENCIES[i] + lag)
+    return delay / total
 
 
 @formula

@@ -16,6 +16,7 @@ CUT = (
     0.3,
     60.0,
 )  # shares left of a travel that slipped and of the rate at which it widens, for about 60 s
+EASY = 0.4, 10.0  # share of the slip limits that counts as little, and s for which that is remembered
 FAST = 35.0  # m/s, above which the brake's travel hardly widens: a car that it unsettles there is lost
 
 
@@ -35,6 +36,7 @@ def make_known(tuning: Tuning, second: float) -> Any:
         fastest_corner=20.0,  # m/s, of those taken hard
         balance=0.6,  # the front's share of the two axles' slip in hard corners
         slip_seen=0.0,  # the most so far, as a share of the tuning's limits
+        easy=0.0,  # m/s² of cornering that has lately taken little slip
         wariness=1.0,  # at the last sample
         deviation=np.full(3, tuning.signal_std),  # that the model predicted for its last error
         frames=0.0,  # behind the next three
@@ -88,12 +90,14 @@ def write_limits(
 
 @hot
 def note_sample(
-    known: Any, tuning: Tuning, dt: float, run: Any, z: np.ndarray, predicted: np.ndarray
+    known: Any, tuning: Tuning, chassis: Chassis, run: Any, z: np.ndarray, predicted: np.ndarray
 ) -> None:
+    dt = chassis.dt
     cornering, pedal, error, side = abs(predicted[SIDEWAYS]), z[4], run.bias[FORWARD], int(z[4] > 0)
     known.wariness = run.wariness
     effort = min(cornering / known.cornering, 1.0) ** 2
-    slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
+    slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / rear_slip(known, chassis, tuning))
+    known.easy = max(known.easy * (1 - dt / EASY[1]), cornering * (slip < EASY[0] * known.softness))
     known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))
     if effort > 0.7:
         known.fastest_corner = max(known.fastest_corner, min(run.velocity[VX], known.fastest_corner + 6 * dt))

@@ -58,8 +58,10 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
     # If the front gives less than the rear, the nose runs wide, and a steady turn gets only the front's.
     turning = left * mean[0, YAW] - (1 - left) * mean[1, YAW]
     steady = full + GYRATION * min(turning + np.sqrt(left) * reach[0, YAW] + BALANCED, 0.0)
-    known.cornering = _believe(tuning.first_grip, steady, doubt)
-    guess = tuning.first_grip * min(known.travel[0], 1.0)
+    grip = min(tuning.first_grip, tuning.first_slip / known.compliance)
+    # A model that is wrong at the limit would keep the car from ever finding out.
+    known.cornering = max(_believe(grip, steady, doubt), min(tuning.x2 * known.easy, tuning.first_grip))
+    guess = grip * min(known.travel[0], 1.0)
     known.braking = max(
         _believe(guess, -mean[4, FORWARD], reach[4, FORWARD]),
         _believe(guess, -mean[5, FORWARD], reach[5, FORWARD]),
@@ -79,7 +81,7 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
         known.softness = clamp(
             known.softness * (1 + step),
             SOFTNESS[0],
-            clamp(1.5 * known.slip_seen, 1.0, SOFTNESS[1]),
+            clamp(tuning.x1 * known.slip_seen, 1.0, SOFTNESS[1]),
         )
     if known.wariness < SETTLED:
         known.best_cornering = max(known.best_cornering, known.cornering)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from srfgp.agents.models import SRFGP, Model
-from srfgp.agents.planners import Planner, Problem
+from srfgp.agents.planners import ILQR, Planner, Problem
 from srfgp.agents.tasks.base import CompiledTask
 from srfgp.agents.tasks.racing import corridor
 from srfgp.agents.tasks.racing.actuators import HISTORY
@@ -21,8 +21,17 @@ from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, tuned
 from srfgp.agents.tasks.wrappers import refuse_changed_meanings
 from srfgp.envs.datasheet import Datasheet, is_racing
 
-# Inputs that act together: the pedal with the speed and each axle's slip, and the steering with those.
-GROUPS = [[0, 4], [0, 1, 4], [0, 2, 4], [1, 2, 4], [0, 1, 2, 3]]
+# The model is a sum of these functions: their inputs, and their length scales and sizes against the others'.
+# Broad ones carry it beyond the data, and fine ones add the tyres' knees. They were chosen for the least error
+# on what a car does next, over logs of five kinds of car.
+GROUPS = {
+    (0, 4): (0.25, 0.35),  # the engine, the brakes and drag
+    (0, 1, 4): (0.45, 0.8),  # each axle
+    (0, 2, 4): (1.0, 1.6),
+    (1, 2, 4): (0.45, 0.35),  # their balance
+    (0, 1, 2, 3): (0.4, 0.6),  # the steering's geometry
+    (0, 1, 2, 3, 4): (1.1, 1.2),
+}
 
 
 class Racing(CompiledTask):
@@ -59,6 +68,7 @@ class Racing(CompiledTask):
         rows = math.ceil(sheet.preview_edges[-1] / length / SPACING)
         self.racer = make_racer(self.chassis, tuning, weights, rows)
         self.horizon, self.worst_cost = self.racer.equations.horizon, tuning.worst_cost
+        self.default_planner = ILQR(rescue=int(tuning.rescue))
         self.low, self.high = self.racer.bounds.copy()
         self.risk_stride = math.ceil(tuning.risk_stride * PERIOD / self.chassis.dt - 0.01)
 
@@ -82,7 +92,8 @@ class Racing(CompiledTask):
             seed,
             linear=bool(tuning.linear),
             adapt=True,
-            groups=GROUPS,
+            groups=list(GROUPS),
+            group_scales=list(GROUPS.values()),
         )
 
     def state(self) -> dict[str, Any]:

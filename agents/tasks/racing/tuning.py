@@ -62,6 +62,12 @@ class Tuning(NamedTuple):
     cornering_share: float = 0.96  # of the grip
     braking_share: float = 0.93  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better
+    first_slip: float = 0.055  # rad. Tyres that give less than `first_grip` by then may be on ice.
+    rescue: float = 3
+    x1: float = 2.0
+    x2: float = 1.5
+    x3: float = 0.0
+    x4: float = 0.0
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     first_seen: float = 4.5  # m/s² that any car is taken to have shown
     grip_leap: float = 1.3  # times the episode's hardest acceleration, past which the model is doubted
@@ -97,8 +103,8 @@ class Tuning(NamedTuple):
     # The model
     speed_warp: float = 0.04  # s/m. It sees v / (1 + warp v), since forces change little at high speed.
     n_features: float = 192
-    length_scale: tuple[float, ...] = (11.0, 0.07, 0.065, 1.0, 0.7)  # warped m/s, rad, rad, rad, pedal
-    signal_std: float = 4.0  # m/s²
+    length_scale: tuple[float, ...] = (90.0, 0.18, 0.08, 0.8, 1.0)  # warped m/s, rad, rad, rad, pedal
+    signal_std: float = 3.0  # m/s²
     noise_std: float = 0.22  # m/s²; mostly misfit, and less lets one sample shake the whole plan
     linear: float = True
 

@@ -248,7 +248,7 @@ def _summed(grid: np.ndarray, product: int, j: int, value: float, keep: float) -
 
 @formula
 def _conclude(chassis: Chassis, lags: Lags) -> None:
-    """Posterior means. The steering sets the latency. The pedal's lag takes up any more, and its lead any less."""
+    """Posterior means. The steering sets the latency, and the pedal's lag or lead makes up the rest."""
     found, best = lags.found, np.inf
     watched = max(found.watched / 0.04 - 3, 0.0)
     samples = min(watched, SHARPNESS)

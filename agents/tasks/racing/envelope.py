@@ -6,7 +6,7 @@ import numpy as np
 
 from srfgp.agents.tasks.racing.chassis import FORWARD, SIDEWAYS, VX, Chassis
 from srfgp.agents.tasks.racing.estimator import COMPLIANCES, FIRST_NOISE
-from srfgp.agents.tasks.racing.tuning import STEERING_RATE, Tuning
+from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, Tuning
 from srfgp.support.arrays import clamp
 from srfgp.support.jit import formula, hot, record
 
@@ -59,6 +59,15 @@ def _foresight(known: Any, tuning: Tuning) -> float:
 
 
 @formula
+def _steady_speed(known: Any, tuning: Tuning) -> float:
+    """Braking unloads the rear, and makes a car unstable from a speed whose square goes as its wheelbase over
+    its tyres' compliance. It then takes prompt steering and a good model to hold it.
+    """
+    squared = tuning.steadiness * WHEELBASE / (known.compliance * (0.2 + 10 * known.lag))
+    return np.sqrt(squared) * (1 - 0.4 * known.wariness)
+
+
+@formula
 def profile_limits(
     known: Any, tuning: Tuning, dt: float, proven: float, doubt: float
 ) -> tuple[float, float, float]:
@@ -68,7 +77,8 @@ def profile_limits(
     braking = tuning.braking_share * min(known.braking, tuning.grip_leap * proven)
     # Brakes are used too rarely to show a loss of grip in time, so they are taken to share the corners'.
     faded = min(1.1 * known.cornering / known.best_cornering, 1.0)
-    return share * cornering, share * faded * braking, tuning.first_cap + tuning.cap_rise * dt * known.samples
+    cap = min(tuning.first_cap + tuning.cap_rise * dt * known.samples, _steady_speed(known, tuning))
+    return share * cornering, share * faded * braking, cap
 
 
 @hot

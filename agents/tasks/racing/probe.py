@@ -13,11 +13,12 @@ from srfgp.support.jit import formula, hot
 
 PROBE_EVERY = 5  # samples
 PROBES = 8  # rows: a hard turn each way, half of each, and two each of braking and driving
-SOFTNESS = 0.5, 4.0  # its range, from slicks to a model car's foam. It keeps near the slip that was seen.
+SOFTNESS = 0.5, 3.0  # its range, from slicks to a model car's foam. It keeps near the slip that was seen.
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
 GYRATION = 0.8  # a typical car's inertia over its mass and both axle distances
 BALANCED = 0.2  # m/s² of yaw, within which the axles count as equal
 SATURATED = 0.16  # share of the force that the last 30% of a pedal's travel must add
+HEADROOM = 1.5  # times the cornering that took little slip, which any tyre can give
 SETTLED = 0.25  # wariness
 
 
@@ -60,7 +61,7 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
     steady = full + GYRATION * min(turning + np.sqrt(left) * reach[0, YAW] + BALANCED, 0.0)
     grip = min(tuning.first_grip, tuning.first_slip / known.compliance)
     # A model that is wrong at the limit would keep the car from ever finding out.
-    known.cornering = max(_believe(grip, steady, doubt), min(tuning.x2 * known.easy, tuning.first_grip))
+    known.cornering = max(_believe(grip, steady, doubt), min(HEADROOM * known.easy, tuning.first_grip))
     guess = grip * min(known.travel[0], 1.0)
     known.braking = max(
         _believe(guess, -mean[4, FORWARD], reach[4, FORWARD]),
@@ -81,7 +82,7 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
         known.softness = clamp(
             known.softness * (1 + step),
             SOFTNESS[0],
-            clamp(tuning.x1 * known.slip_seen, 1.0, SOFTNESS[1]),
+            clamp(2 * known.slip_seen, 1.0, SOFTNESS[1]),
         )
     if known.wariness < SETTLED:
         known.best_cornering = max(known.best_cornering, known.cornering)

@@ -21,9 +21,9 @@ from srfgp.agents.tasks.racing.tuning import PERIOD, WHEELBASE, tuned
 from srfgp.agents.tasks.wrappers import refuse_changed_meanings
 from srfgp.envs.datasheet import Datasheet, is_racing
 
-# The model is a sum of these functions: their inputs, and their length scales and sizes against the others'.
-# Broad ones carry it beyond the data, and fine ones add the tyres' knees. They were chosen for the least error
-# on what a car does next, over logs of five kinds of car.
+# The model is a sum of these functions: their inputs, and their relative length scales and sizes.
+# Broad ones carry it beyond the data, and fine ones add the tyres' knees. They are rounded from what
+# `python -m benchmarks.tune_kernel` finds to predict best.
 GROUPS = {
     (0, 4): (0.25, 0.35),  # the engine, the brakes and drag
     (0, 1, 4): (0.45, 0.8),  # each axle

@@ -64,15 +64,12 @@ class Tuning(NamedTuple):
     first_grip: float = 6.0  # m/s², until the model knows better
     first_slip: float = 0.055  # rad. Tyres that give less than `first_grip` by then may be on ice.
     rescue: float = 3
-    x1: float = 2.0
-    x2: float = 1.5
-    x3: float = 0.0
-    x4: float = 0.0
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     first_seen: float = 4.5  # m/s² that any car is taken to have shown
     grip_leap: float = 1.3  # times the episode's hardest acceleration, past which the model is doubted
     unproven_share: float = 0.72  # of the grip, in corners faster than any that it has taken hard
     foresight: float = 0.12  # power of a low grip by which speeds fall, since a plan then sees less ahead
+    steadiness: float = 8.5  # the most speed² · compliance / wheelbase, for a steering lag of 0.08 s
     # Caution, from 0 to 1, while the model's errors do not average out
     bias_rate: float = 0.13  # per stage
     harmless_bias: float = 0.22  # m/s²

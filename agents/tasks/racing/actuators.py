@@ -263,7 +263,7 @@ def _conclude(chassis: Chassis, lags: Lags) -> None:
             lags.grids[PEDALS, i], _least(lags.grids[PEDALS, i]), min(watched, 10 * SHARPNESS), doubt, 0.0
         )[1]
         for layer in range(layers):
-            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.25 * layer)
+            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.17 * layer)
             total, latency, steering = (
                 total + weight,
                 latency + weight * LATENCIES[i],

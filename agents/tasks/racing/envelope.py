@@ -100,13 +100,12 @@ def write_limits(
 
 @hot
 def note_sample(
-    known: Any, tuning: Tuning, chassis: Chassis, run: Any, z: np.ndarray, predicted: np.ndarray
+    known: Any, tuning: Tuning, dt: float, run: Any, z: np.ndarray, predicted: np.ndarray
 ) -> None:
-    dt = chassis.dt
     cornering, pedal, error, side = abs(predicted[SIDEWAYS]), z[4], run.bias[FORWARD], int(z[4] > 0)
     known.wariness = run.wariness
     effort = min(cornering / known.cornering, 1.0) ** 2
-    slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / rear_slip(known, chassis, tuning))
+    slip = max(abs(z[1]) / tuning.front_slip, abs(z[2]) / tuning.rear_slip)
     known.easy = max(known.easy * (1 - dt / EASY[1]), cornering * (slip < EASY[0] * known.softness))
     known.slip_seen = max(known.slip_seen, min(slip, known.slip_seen + dt))
     if effort > 0.7:

@@ -104,8 +104,9 @@ class RacingEquations(NamedTuple):
 
     def residuals(self, x: Any, u: Any, t: int) -> tuple[Any, ...]:
         weights, limits, last = self.weights, self.limits, 1.0 if t == self.horizon else 0.0
-        allowance = 1.0 if last else limits.allowance
-        limit = clamp(allowance * look_up(self.road, x[DISTANCE], SPEED), -1.0, limits.cap)
+        profile = look_up(self.road, x[DISTANCE], SPEED)
+        excess = (1 - last) * (limits.allowance - 1) * clamp(profile, -1.0, weights.allowance_speed)
+        limit = clamp(profile + excess, -1.0, limits.cap)
         astray = askew = unasked_turn = 0.0 * x[VX]
         if last:
             astray = x[OFFSET] - look_up(self.road, x[DISTANCE], LINE_OFFSET)

@@ -23,6 +23,7 @@ from srfgp.support.jit import hot
 
 PACE = 0.7  # of the speed profile, which is for a racing line and not the middle
 ACCELERATION = -4.0, 2.0  # m/s², the range that the plan asks for
+OVERSPEED = 3.0  # m/s above the profile, from which it takes all of the brake that may be used
 CORNERING = 6.0  # m/s² on the centre line, checked at this many points ahead:
 CORNER_LOOKS = 12
 PEDAL_PER_ACCELERATION = 0.15  # s²/m
@@ -59,6 +60,8 @@ def write_guide(
         target = min(max(target, 1.5 * limits.crawl), 0.9 * limits.cap)
         acceleration = min(max(4 * (target - speed), ACCELERATION[0]), ACCELERATION[1])
         pedal = clamp(PEDAL_PER_ACCELERATION * acceleration, -limits.most_brake, limits.most_drive)
+        if speed > look_up(road, distance, SPEED) + OVERSPEED:
+            pedal = -min(limits.most_brake, 1.0)
         U[t, PEDAL] = pedal / (
             1 + (sliding * max(1 - t * chassis.dt, 0.0)) ** 4
         )  # a sliding car needs its grip

@@ -112,7 +112,7 @@ def learn_limits(racer: Racer, run: Any, model: Any, report: np.ndarray) -> None
         known.samples >= tuning.dither_steps or run.velocity[VX] > 0.5 * racer.equations.weights.crawl
     )
     put(known.deviation, 0, report[DEVIATION])
-    note_sample(known, tuning, chassis, run, racer.Z[-1], racer.Y[0])
+    note_sample(known, tuning, chassis.dt, run, racer.Z[-1], racer.Y[0])
     if int(known.samples) % PROBE_EVERY == 0:
         probe(known, tuning, chassis, model, racer.Z, racer.Y, racer.V)
 

@@ -26,6 +26,7 @@ class Weights(NamedTuple):
     steering_stiffening: float = 0.002  # s²/m², since high gains at speed oscillate against the rate limit
     pedal_change_scale: float = 2.3  # per step
     speed_allowance: float = 1.13  # times the speed profile, before the last stage
+    allowance_speed: float = 32.0  # m/s, past which that excess stops growing, since it must be braked away
     crawl: float = 4.0  # m/s; the car cannot reverse, so it must not stop
     end_line_scale: float = 1.2  # m from the racing line at the last stage, and m/s across it
     end_turn_scale: float = 20.0  # m/s² of cornering that the line there does not ask for
@@ -48,9 +49,10 @@ class Tuning(NamedTuple):
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: float = 32  # in no fewer stages than this
     risk_stride: float = 4  # stages that share one look at the model's uncertainty
-    risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
+    risk_weight: float = 0.75  # m per stage, at the prior's uncertainty
     worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more
-    front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
+    rescue: float = 1  # `ILQR`'s. More saves no car, and makes the slowest step slower.
+    front_slip: float = 0.16  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
     slip_taper: float = 0.05  # share of those that the last stage keeps in reserve
     slip_gain: float = 0.26  # the limits move to where their second half adds this share of the force
@@ -59,11 +61,10 @@ class Tuning(NamedTuple):
     careful_risk: float = 3.0  # times the risk weight
     # The speed profile
     line_margin: float = 0.65  # m that the racing line keeps from the edges
-    cornering_share: float = 0.96  # of the grip
+    cornering_share: float = 0.95  # of the grip
     braking_share: float = 0.93  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better
     first_slip: float = 0.055  # rad. Tyres that give less than `first_grip` by then may be on ice.
-    rescue: float = 3
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     first_seen: float = 4.5  # m/s² that any car is taken to have shown
     grip_leap: float = 1.3  # times the episode's hardest acceleration, past which the model is doubted
@@ -100,9 +101,9 @@ class Tuning(NamedTuple):
     # The model
     speed_warp: float = 0.04  # s/m. It sees v / (1 + warp v), since forces change little at high speed.
     n_features: float = 192
-    length_scale: tuple[float, ...] = (90.0, 0.18, 0.08, 0.8, 1.0)  # warped m/s, rad, rad, rad, pedal
-    signal_std: float = 3.0  # m/s²
-    noise_std: float = 0.22  # m/s²; mostly misfit, and less lets one sample shake the whole plan
+    length_scale: tuple[float, ...] = (60.0, 0.165, 0.08, 0.7, 1.05)  # warped m/s, rad, rad, rad, pedal
+    signal_std: float = 3.4  # m/s²
+    noise_std: float = 0.24  # m/s²; mostly misfit, and less lets one sample shake the whole plan
     linear: float = True
 
 

@@ -13,9 +13,11 @@ from srfgp.agents.tasks import RacingTask
 from srfgp.agents.tasks.racing.chassis import Chassis, accelerations, velocities
 from srfgp.envs.simulation.car import DT, Car, advance
 from srfgp.support.arrays import put
-from srfgp.support.jit import hot, kernel
+from srfgp.support.jit import formula, hot, kernel
+from srfgp.support.simd import lane, with_lane, zeros
 
 CAR_SIZE = len(Car._fields)
+LANES, NUDGE = 8, 1e-6
 
 
 @kernel
@@ -26,17 +28,43 @@ class TrueForces(NamedTuple):
     def mean(self, Z: np.ndarray, Y: np.ndarray) -> None:
         _write_means(self, Z, Y)
 
+    def linearize(self, Z: np.ndarray, Y: np.ndarray, J: np.ndarray) -> None:
+        _write_slopes(self, Z, Y, J)
+
+
+@formula
+def _mean(true: TrueForces, z: Any) -> tuple[Any, Any, Any]:
+    """Of five numbers, or of five vectors."""
+    car, unit, dt = Car(*to_fixed_tuple(true.car, CAR_SIZE)), 1 / true.chassis.second, true.chassis.dt
+    steps = int(np.ceil(dt * unit / DT - 0.01))
+    before = vx, vy, yaw_rate = velocities(true.chassis, z)
+    state = 0.0 * vx, 0.0 * vx, 0.0 * vx, vx * unit, vy * unit, yaw_rate / unit
+    for _ in range(steps):
+        state = advance(car, state, z[3], z[4], dt * unit / steps)
+    return accelerations(dt, before, (state[3] / unit, state[4] / unit, state[5] * unit))
+
 
 @hot
 def _write_means(true: TrueForces, Z: np.ndarray, Y: np.ndarray) -> None:
-    car, unit, dt = Car(*to_fixed_tuple(true.car, CAR_SIZE)), 1 / true.chassis.second, true.chassis.dt
-    steps = int(np.ceil(dt * unit / DT - 0.01))
     for row in range(len(Z)):
-        before = vx, vy, yaw_rate = velocities(true.chassis, Z[row])
-        state = 0.0, 0.0, 0.0, vx * unit, vy * unit, yaw_rate / unit
-        for _ in range(steps):
-            state = advance(car, state, Z[row, 3], Z[row, 4], dt * unit / steps)
-        put(Y[row], 0, accelerations(dt, before, (state[3] / unit, state[4] / unit, state[5] * unit)))
+        put(Y[row], 0, _mean(true, Z[row]))
+
+
+@formula
+def _nudged(z: np.ndarray, i: int) -> Any:
+    return with_lane(zeros(z, LANES) + z[i], 1 + i, z[i] + NUDGE)
+
+
+@hot
+def _write_slopes(true: TrueForces, Z: np.ndarray, Y: np.ndarray, J: np.ndarray) -> None:
+    """Forward differences, with the point in a vector's first lane and its nudges in the next five."""
+    for row in range(len(Z)):
+        z = Z[row]
+        means = _mean(true, (_nudged(z, 0), _nudged(z, 1), _nudged(z, 2), _nudged(z, 3), _nudged(z, 4)))
+        for o in range(3):
+            Y[row, o] = lane(means[o], 0)
+            for i in range(5):
+                J[row, o, i] = (lane(means[o], 1 + i) - Y[row, o]) * (1 / NUDGE)
 
 
 class TrueCar(Model):

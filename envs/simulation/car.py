@@ -218,7 +218,8 @@ def _lengthwise(asked: Any, friction: Any) -> Any:
 @formula
 def _shifted_loads(car: Car, front_asked: Any, rear_asked: Any) -> tuple[Any, Any]:
     """`axle_loads`, after the lengthwise forces that the tyres can pass have moved some weight."""
-    front, rear = front_weight, rear_weight = axle_loads(car)
+    front_weight, rear_weight = axle_loads(car)
+    front, rear = front_weight + 0.0 * front_asked, rear_weight + 0.0 * rear_asked  # vectors, if those are
     for _ in range(TRANSFER_ROUNDS):
         push = _lengthwise(front_asked, car.friction * front) + _lengthwise(rear_asked, car.friction * rear)
         moved = push * (car.height / (car.front_axle + car.rear_axle))

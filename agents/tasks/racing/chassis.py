@@ -65,7 +65,7 @@ def model_inputs(chassis: Chassis, x: Any, steering: Any, pedal: Any) -> tuple[A
 @formula
 def velocities(chassis: Chassis, z: Any) -> tuple[Any, Any, Any]:
     """The (vx, vy, yaw rate) behind a model input: the inverse of `model_inputs`."""
-    vx, front, rear, steering = z[0] / (1 - chassis.warp * abs(z[0])), z[1], z[2], z[3]
+    vx, front, rear, steering = z[0] / (1 - chassis.warp * magnitude(z[0])), z[1], z[2], z[3]
     speed = np.sqrt(vx * vx + SLIP_FLOOR**2)
     yaw_rate = (vx * _tan(steering) + (rear - front) * speed) / (chassis.front_axle + chassis.rear_axle)
     return vx, chassis.rear_axle * yaw_rate - rear * speed, yaw_rate

@@ -49,7 +49,7 @@ class Tuning(NamedTuple):
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: float = 32  # in no fewer stages than this
     risk_stride: float = 4  # stages that share one look at the model's uncertainty
-    risk_weight: float = 0.75  # m per stage, at the prior's uncertainty
+    risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
     worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more
     rescue: float = 1  # `ILQR`'s. More saves no car, and makes the slowest step slower.
     front_slip: float = 0.16  # rad; past these a tyre gains little and a spin is near
@@ -64,7 +64,7 @@ class Tuning(NamedTuple):
     cornering_share: float = 0.95  # of the grip
     braking_share: float = 0.93  # of full braking
     first_grip: float = 6.0  # m/s², until the model knows better
-    first_slip: float = 0.055  # rad. Tyres that give less than `first_grip` by then may be on ice.
+    first_slip: float = 0.06  # rad. Tyres that give less than `first_grip` by then may be on ice.
     confidence: float = 2.0  # deviations by which the model must differ from `first_grip` to be believed
     first_seen: float = 4.5  # m/s² that any car is taken to have shown
     grip_leap: float = 1.3  # times the episode's hardest acceleration, past which the model is doubted
@@ -73,7 +73,7 @@ class Tuning(NamedTuple):
     steadiness: float = 8.5  # the most speed² · compliance / wheelbase, for a steering lag of 0.08 s
     # Caution, from 0 to 1, while the model's errors do not average out
     bias_rate: float = 0.13  # per stage
-    harmless_bias: float = 0.22  # m/s²
+    harmless_bias: float = 0.24  # m/s²
     alarming_bias: float = 0.5  # m/s² more, for full caution
     harmless_fade: float = 0.005  # share by which the cornering force has lately fallen short of predictions
     alarming_fade: float = 0.014  # more, for full caution
@@ -86,7 +86,7 @@ class Tuning(NamedTuple):
     doubt_speed: float = 0.5  # share more at 40 m/s, where a slide grows faster
     doubt_grip: float = 0.55  # share taken off the speed profile's grip
     doubt_slip: float = 0.4  # share taken off the slip limits, and off the pedal's travel
-    doubt_margin: float = 0.5  # m added to the near margin, and twice that to the far one
+    doubt_margin: float = 0.65  # m added to the near margin, and twice that to the far one
     doubt_smoothing: float = 6.0  # added weight on changes of the controls, which stir up hidden states
     doubt_trail: float = 1.5  # share of the pedal's travel given up at the rear's slip limit
     # The pedal's travel in use. Wheels that lock or spin are not observed, so no model foresees them.

@@ -21,6 +21,7 @@ SENT_AT, STEER, DRIVE = range(3)  # columns of a run's commands, which are oldes
 LATENCIES = np.array([0, 10, 20, 30, 40, 50, 60, 75, 90, 110, 140, 180]) / 1000
 LAGS = np.array([0, 12, 25, 40, 60, 85, 120, 170]) / 1000
 AGILITIES = np.array([1.0, 0.55, 0.3])  # shares of the steering rate, where that is only a guess
+SLOW_SERVO = 0.45  # a share that noise does not suggest
 PEDALS = len(AGILITIES)  # the grid after theirs
 WATCH = 1.5  # s of motion that it takes to tell all this from the car's response alone
 FULL_PEDAL = 8.0  # m/s², behind a speed loop
@@ -263,14 +264,16 @@ def _conclude(chassis: Chassis, lags: Lags) -> None:
             lags.grids[PEDALS, i], _least(lags.grids[PEDALS, i]), min(watched, 10 * SHARPNESS), doubt, 0.0
         )[1]
         for layer in range(layers):
-            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.17 * layer)
+            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.22 * layer)
             total, latency, steering = (
                 total + weight,
                 latency + weight * LATENCIES[i],
                 steering + weight * mean,
             )
             pedal, agility = pedal + weight * lag, agility + weight * AGILITIES[layer]
-    unit, found.agility = chassis.second / total, agility / total
+    # Plans keep within a slow servo's rate, so after the dither the evidence for that only fades.
+    remembered = found.watched > 3 * WATCH and found.agility < SLOW_SERVO
+    unit, found.agility = chassis.second / total, min(agility / total, found.agility if remembered else 1.0)
     found.latency, found.steering, found.pedal = latency * unit, steering * unit, pedal * unit
     delay = _pedal_delay(lags.grids[PEDALS], min(watched, 10 * SHARPNESS), doubt)
     found.lead = max(found.latency - delay * chassis.second, 0.0)

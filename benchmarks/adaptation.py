@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.common import arguments, exits, heading, race, row, spread
 from srfgp.agents import SRFGPAgent, models
 from srfgp.agents.models import SRFGP
-from srfgp.agents.tasks import Transition
-from srfgp.baselines import ClassicalAgent, OracleAgent
+from srfgp.agents.tasks import RacingTask, Transition
+from srfgp.baselines import OracleAgent
 
 
 def plain(env, seed):
@@ -105,8 +105,8 @@ def retention(seeds):
         twin.learn(700, lambda step, fast=fast: fast.append(sample(step)), seed=seed)
         X, Y = map(np.array, zip(*(each for each in fast if abs(each[1][1]) > 8), strict=True))
         before = np.linalg.norm(agent.model.mean(X) - Y)
-        slow = ClassicalAgent(gym.make("RandomTrack-v0", max_episode_steps=-1), trajectory=False, mpc=False)
-        slow.task.racer.known.samples = -990 / slow.task.tuning.cap_rise / 0.05  # caps its profile at 10 m/s
+        env = gym.make("RandomTrack-v0", max_episode_steps=-1)
+        slow = SRFGPAgent(env, task=RacingTask(env, tuning={"cap_rise": 0.0}))  # stays near 10 m/s
         slow.learn(5000, lambda step, agent=agent: agent.observe(*transition(step)), seed=seed)
         ratios.append(np.linalg.norm(agent.model.mean(X) - Y) / before)
     print(f"\nError on fast corners after 5,000 slow steps, against before: {spread(ratios)}")

@@ -4,10 +4,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from srfgp.agents.models.snapshots import linearized, mean_of
+from srfgp.agents.tasks import RacingTask
 from srfgp.agents.tasks.racing import corridor, road
 from srfgp.agents.tasks.racing.chassis import OFFSET, VX
 from srfgp.baselines import ClassicalAgent, optimal_lap
 from srfgp.baselines.classical import PID
+from srfgp.baselines.true_car import TrueCar
 from srfgp.envs import Car, Track
 
 
@@ -62,3 +65,15 @@ def test_pid_removes_a_steady_load():
         force, loop = loop.step(1 - speed, 0.05)
         speed += 0.05 * (force - 3)
     assert speed == pytest.approx(1, abs=1e-4) and loop.total == pytest.approx(3, abs=1e-3)
+
+
+@pytest.mark.parametrize("car", [Car(), Car(height=0.5)])
+def test_the_true_cars_slopes_match_central_differences(car):
+    env = make(car=car)
+    env.reset(seed=0)
+    true = TrueCar(env, RacingTask(env)).snapshot
+    Z = np.random.default_rng(0).uniform([5, -0.1, -0.1, -0.2, -1], [15, 0.1, 0.1, 0.2, 1], (9, 5))
+    means, slopes = linearized(true, Z, 3)
+    wide = [mean_of(true, Z + step, 3) - mean_of(true, Z - step, 3) for step in 1e-5 * np.eye(5)]
+    np.testing.assert_allclose(means, mean_of(true, Z, 3), atol=1e-9)
+    np.testing.assert_allclose(slopes, np.stack(wide, axis=2) / 2e-5, rtol=1e-3, atol=1e-2)

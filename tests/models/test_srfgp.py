@@ -183,3 +183,14 @@ def test_an_ensemble_tells_noise_from_ignorance():
     quiet, noisy = np.sqrt(model.aleatoric([-0.5, 0.5]))[:, 0]
     assert noisy == pytest.approx(0.4, rel=0.3) and quiet < 0.1
     assert model.predict([0.5])[1] < 0.2 * min(noisy**2, model.predict([6.0])[1])
+
+
+def test_scaled_groups_give_the_sum_of_their_kernels_and_survive_a_save(tmp_path):
+    options = {"groups": [[0], [0]], "group_scales": [(1.0, 3.0), (0.2, 1.0)]}
+    SRFGP(1, 1, 400, 2.0, 1.0, 1.0, **options).save(tmp_path / "model.npz")
+    model, x = SRFGP.load(tmp_path / "model.npz"), np.linspace(0, 4, 21)
+    model.update([0.0], [2.0])  # with as much noise as signal, the mean is now the kernel
+    kernel = 0.9 * np.exp(-0.5 * (x / 2) ** 2) + 0.1 * np.exp(-0.5 * (x / 0.4) ** 2)
+    np.testing.assert_allclose(model.mean(x[:, None])[:, 0], kernel, atol=0.015)
+    with pytest.raises(ValueError, match="group_scales"):
+        SRFGP(1, 1, **options | {"group_scales": [(1.0, 1.0)]})

@@ -1,7 +1,7 @@
 BIN := .venv/bin
 SOURCES := support envs agents baselines cli
 
-.PHONY: demo test lint notebooks media comparison
+.PHONY: demo test lint notebooks media reference comparison
 
 demo: .venv/core
 	$(BIN)/srfgp demo
@@ -22,6 +22,9 @@ notebooks: .venv/dev
 media: .venv/dev
 	$(BIN)/python -m benchmarks.media
 	$(MAKE) notebooks NOTEBOOK_FLAGS=--inplace
+
+reference: .venv/dev
+	$(BIN)/python -m benchmarks.reference
 
 comparison: .venv/dev
 	PATH="$(abspath $(BIN)):$$PATH" bash benchmarks/comparison.sh

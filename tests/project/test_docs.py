@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import reference
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = {
@@ -27,3 +29,8 @@ def test_an_example_runs(name, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_has_every_public_name():
+    listed = set(re.findall(r"^### (\w+)", reference.PAGE.read_text("utf-8"), re.MULTILINE))
+    assert listed == {name for module in reference.MODULES for name in reference.public(module)}

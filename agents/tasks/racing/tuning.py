@@ -25,7 +25,7 @@ class Weights(NamedTuple):
     steering_change_scale: float = 0.11  # rad per step at rest; it narrows with speed,
     steering_stiffening: float = 0.002  # s²/m², since high gains at speed oscillate against the rate limit
     pedal_change_scale: float = 2.3  # per step
-    speed_allowance: float = 1.13  # times the speed profile, before the last stage
+    speed_allowance: float = 1.14  # times the speed profile, before the last stage
     allowance_speed: float = 32.0  # m/s, past which that excess stops growing, since it must be braked away
     crawl: float = 4.0  # m/s; the car cannot reverse, so it must not stop
     end_line_scale: float = 1.2  # m from the racing line at the last stage, and m/s across it
@@ -49,10 +49,10 @@ class Tuning(NamedTuple):
     look_ahead: float = 3.2  # s that a plan covers,
     least_horizon: float = 32  # in no fewer stages than this
     risk_stride: float = 4  # stages that share one look at the model's uncertainty
-    risk_weight: float = 0.6  # m per stage, at the prior's uncertainty
+    risk_weight: float = 0.65  # m per stage, at the prior's uncertainty
     worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more
     rescue: float = 1  # `ILQR`'s. More saves no car, and makes the slowest step slower.
-    front_slip: float = 0.16  # rad; past these a tyre gains little and a spin is near
+    front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
     slip_taper: float = 0.05  # share of those that the last stage keeps in reserve
     slip_gain: float = 0.26  # the limits move to where their second half adds this share of the force
@@ -101,9 +101,10 @@ class Tuning(NamedTuple):
     # The model
     speed_warp: float = 0.04  # s/m. It sees v / (1 + warp v), since forces change little at high speed.
     n_features: float = 192
-    length_scale: tuple[float, ...] = (60.0, 0.165, 0.08, 0.7, 1.05)  # warped m/s, rad, rad, rad, pedal
+    # The front's is shorter than predicts best, or plans count on grip past its peak.
+    length_scale: tuple[float, ...] = (45.0, 0.12, 0.08, 0.7, 1.15)  # warped m/s, rad, rad, rad, pedal
     signal_std: float = 3.4  # m/s²
-    noise_std: float = 0.24  # m/s²; mostly misfit, and less lets one sample shake the whole plan
+    noise_std: float = 0.22  # m/s²; mostly misfit, and less lets one sample shake the whole plan
     linear: float = True
 
 

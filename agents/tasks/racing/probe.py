@@ -14,7 +14,7 @@ from srfgp.support.jit import formula, hot
 PROBE_EVERY = 5  # samples
 PROBES = 8  # rows: a hard turn each way, half of each, and two each of braking and driving
 SOFTNESS = 0.5, 3.0  # its range, from slicks to a model car's foam. It keeps near the slip that was seen.
-SOFT = 0.012  # rad per m/s², the compliance past which it may grow before that slip was seen
+SOFT = 0.0105  # rad per m/s², the compliance past which it may grow before that slip was seen
 PROBED_SLIP = 0.85  # of the slip limits: where the car spends its corners, so where the model has data
 GYRATION = 0.8  # a typical car's inertia over its mass and both axle distances
 BALANCED = 0.2  # m/s² of yaw, within which the axles count as equal
@@ -83,7 +83,7 @@ def _read_probes(known: Any, tuning: Tuning, chassis: Chassis, mean: np.ndarray,
         known.softness = clamp(
             known.softness * (1 + step),
             SOFTNESS[0],
-            clamp(max(1.5 * known.slip_seen, known.compliance / SOFT), 1.0, SOFTNESS[1]),
+            clamp(max(1.5 * known.slip_seen, (known.compliance / SOFT) ** 2), 1.0, SOFTNESS[1]),
         )
     if known.wariness < SETTLED:
         known.best_cornering = max(known.best_cornering, known.cornering)

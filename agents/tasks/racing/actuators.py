@@ -21,6 +21,7 @@ SENT_AT, STEER, DRIVE = range(3)  # columns of a run's commands, which are oldes
 LATENCIES = np.array([0, 10, 20, 30, 40, 50, 60, 75, 90, 110, 140, 180]) / 1000
 LAGS = np.array([0, 12, 25, 40, 60, 85, 120, 170]) / 1000
 AGILITIES = np.array([1.0, 0.55, 0.3])  # shares of the steering rate, where that is only a guess
+RARITY = 0.44  # s of lag that are as unlikely as a slow servo. A coarse one can look slow in a small dither.
 SLOW_SERVO = 0.45  # a share that noise does not suggest
 PEDALS = len(AGILITIES)  # the grid after theirs
 WATCH = 1.5  # s of motion that it takes to tell all this from the car's response alone
@@ -264,7 +265,9 @@ def _conclude(chassis: Chassis, lags: Lags) -> None:
             lags.grids[PEDALS, i], _least(lags.grids[PEDALS, i]), min(watched, 10 * SHARPNESS), doubt, 0.0
         )[1]
         for layer in range(layers):
-            weight, mean = _weigh(lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + 0.22 * layer)
+            weight, mean = _weigh(
+                lags.grids[layer, i], best, samples, doubt, LATENCIES[i] + RARITY * (layer > 0)
+            )
             total, latency, steering = (
                 total + weight,
                 latency + weight * LATENCIES[i],

@@ -49,12 +49,13 @@ class Loop:
         else:
             with np.errstate(all="ignore"):
                 equations, start = task.pose(observation, model, horizon, False)
+        self.prepare = task.preparer()
         self.problem = problem = Problem(task, model, risk, horizon, equations, start)
         if replan_every > horizon:
             raise ValueError(f"replan_every must be at most the horizon, {horizon}, not {replan_every}")
         if isinstance(task, Task):
             self.stepper = _PlainTask(task, problem, spaces)
-        self.solver = _kernel(planner) or _PlainPlanner(planner, problem, self)
+        self.solver = _kernel(planner, problem.strict) or _PlainPlanner(planner, problem, self)
         self.shaper = risk.shaper(problem)
         self.status = record(cost=np.nan, age=0.0, damping=0.0, held=0.0, failures=0.0)
         self.memory: dict[str, Any] = {}  # a Python planner's
@@ -81,7 +82,7 @@ class Loop:
         self.problem.snapshot = snapshot = self.model.snapshot
         learner = self.model.learner if self.recent.maxlen == 1 else _Replay(self.model, self.recent)
         self.act_parts = self.stepper, snapshot, self.shaper, self.solver, self.problem.work, self.acting
-        self.absorb_parts = self.stepper, learner, snapshot, self.learning
+        self.absorb_parts = getattr(self.stepper, "sampler", self.stepper), learner, snapshot, self.learning
         self._calls = None, None
 
     def bind(self) -> tuple[Any, Any]:
@@ -96,6 +97,8 @@ class Loop:
         """The flattened action, in an array that is reused."""
         call, self.acted = self.bind()[0], self.acted + 1
         self.acting.observation[:] = observation
+        if self.prepare:
+            self.prepare(observation, True)
         if not call.compiled:
             self.problem.reseed(*entropy, 0 if math.isnan(self.status.cost) else int(self.status.age) + 1)
         call.call(exploring)
@@ -111,6 +114,8 @@ class Loop:
         before, action, after = self.learning[:3]
         before[:], after[:] = transition.observation, transition.next_observation
         action[:] = transition.action.flat
+        if self.prepare:
+            self.prepare(before, False)
         if type(self.stepper) is _PlainTask:
             self.stepper.transition = transition
         self.outcome = self.bind()[1].call(learning)
@@ -145,7 +150,8 @@ class Loop:
     @row.setter
     def row(self, row: Row) -> None:
         (plan, memory), status = row, self.status
-        self.task.memory[...] = np.zeros_like(self.task.memory) if memory is None else memory
+        own = self.task.memory
+        own[...] = np.zeros_like(own) if memory is None else np.resize(memory, own.shape)  # for any horizon
         if plan is None or plan.U.shape != self.acting.plan.U.shape:
             status.cost, self.memory = np.nan, {}
             return
@@ -154,10 +160,11 @@ class Loop:
         status.damping, status.held = plan.memory.get("damping", 0.0), plan.memory.get("held", 0.0)
 
 
-def _kernel(planner: Any) -> Any:
+def _kernel(planner: Any, strict: bool) -> Any:
     """Its `kernel`, if that is what its `plan` runs. A subclass may have changed `plan`."""
     owner = next(cls for cls in type(planner).__mro__ if "plan" in vars(cls))
-    return planner.kernel if "kernel" in vars(owner) else None
+    name = "strict_kernel" if strict else "kernel"
+    return getattr(planner, name) if name in vars(owner) else None
 
 
 class _PlainTask:

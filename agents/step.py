@@ -78,11 +78,13 @@ def replan(equations: Any, model: Any, risk: Any, planner: Any, work: Work, acti
         status.age += 1
         if int(status.age) % acting.replan_every:
             return
+    eq.anchor(equations, model, start, plan.X, plan.U, not math.isnan(status.cost))
     cost, damping, failed = planner.improve(
         equations, model, risk, work, start, plan, status.cost, status.damping, acting.found
     )
     usable = (cost <= acting.worst_cost or cost == np.inf) and _is_finite(acting.found.U)
     status.failures += failed or not usable
+    eq.planned(equations, usable, failed)
     if usable:
         copy_course(plan, acting.found)
         status.cost, status.damping, status.held = cost, damping, 0.0

@@ -69,6 +69,7 @@ class Planner(ABC):
 
     derivatives: ClassVar[bool] = False  # whether it follows derivatives, and so needs smooth equations
     averages: ClassVar[bool] = False  # whether it can then lower the mean cost of a risk's `scenarios`
+    strict: ClassVar[bool] = False  # whether it keeps the constraints of `strict` equations
     horizon: int | None = None  # steps; None takes the task's
 
     def __post_init__(self) -> None:

@@ -8,12 +8,11 @@ from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.ilqr import ILQR
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
-from srfgp.agents.planners.stages import Paths, Shaping
+from srfgp.agents.planners.stages import SLACK, Paths, Shaping
 from srfgp.support.checks import whole_number
 
 DAMPING = 10.0  # cost of moving a control across its whole range, in the first iteration
 DAMPING_GROWTH = 20.0  # per iteration: the first improves the plan, and later ones mostly make it feasible
-SLACK = -1e9  # a margin that switches the constraints' soft cost off
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Collocation(Planner):
     constraints by as little as it can.
     """
 
-    derivatives = True
+    derivatives = strict = True
     iterations: int = 4
     tolerance: float = 1e-3
 
@@ -39,13 +38,13 @@ class Collocation(Planner):
             raise ValueError(f"tolerance must be above 0, not {self.tolerance!r}")
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
-        soft = None if previous is not None else ILQR().plan(problem, None)
+        soft = None if previous is not None else _least_violating(problem, None)
         start = soft or previous
         assert start is not None
         path = problem.rollout(start)
         if found := self._solve(problem, path, start.gains):
             return found
-        raise PlanningError("no plan meets the constraints", soft or ILQR().plan(problem, previous))
+        raise PlanningError("no plan meets the constraints", soft or _least_violating(problem, previous))
 
     def _solve(self, problem: Problem, path: Paths, gains: np.ndarray) -> Plan | None:
         shaping = problem.risk.shape(problem, path)
@@ -64,6 +63,15 @@ class Collocation(Planner):
             X[0] = problem.start
             path = problem.evaluate(X, U)
         return None
+
+
+def _least_violating(problem: Problem, previous: Plan | None) -> Plan:
+    try:
+        return ILQR().plan(problem, previous)
+    except PlanningError as error:
+        if error.fallback is None:
+            raise
+        return error.fallback
 
 
 def _subproblem(

@@ -22,6 +22,7 @@ class Equations(ABC):
 
     continuous = False  # True if the model gives derivatives in time, and `advance` is one Euler step of them
     linear_cost = False  # True saves planners from measuring the curvature of `cost` and `terminal_cost`
+    strict = False  # True has `ILQR` keep the constraints, in any units, and not merely charge for them
     lanewise = False  # True, in a kernel that can take SIMD vectors, differentiates a stage in one pass
 
     @abstractmethod
@@ -31,6 +32,10 @@ class Equations(ABC):
     @abstractmethod
     def advance(self, x: np.ndarray, u: np.ndarray, y: np.ndarray) -> Values:
         """The next state."""
+
+    def advance_at(self, x: np.ndarray, u: np.ndarray, y: np.ndarray, t: int) -> Values:
+        """`advance` in rollouts, which may add something that depends on the stage alone."""
+        return self.advance(x, u, y)
 
     def cost(self, x: np.ndarray, u: np.ndarray, y: np.ndarray, after: np.ndarray) -> Value:
         """A cost of any form for the step to `after`, such as minus a reward."""
@@ -68,8 +73,15 @@ class Equations(ABC):
     def carry(self, X: np.ndarray, start: np.ndarray) -> None:  # noqa: B027
         """Move the states of a shifted plan, in place, into this step's coordinates."""
 
+    def anchor(self, model: Any, start: np.ndarray, X: np.ndarray, U: np.ndarray, warm: bool) -> None:  # noqa: B027
+        """Look along the shifted plan before a solve. Unless `warm`, there is none."""
+
+    def planned(self, usable: bool, failed: bool) -> None:  # noqa: B027
+        """Take note of a solve. One that failed and gave a usable plan could not keep the constraints."""
+
 
 # Planners call the optional methods through these, since a kernel inherits nothing.
+advance_at = optional(Equations.advance_at)
 cost = optional(Equations.cost)
 terminal_cost = optional(Equations.terminal_cost)
 residuals = optional(Equations.residuals)
@@ -79,6 +91,8 @@ bonus = optional(Equations.bonus)
 guess = optional(Equations.guess)
 elapsed = optional(Equations.elapsed)
 carry = optional(Equations.carry)
+anchor = optional(Equations.anchor)
+planned = optional(Equations.planned)
 
 
 def has_curved_cost(equations: Any) -> bool:

@@ -10,6 +10,7 @@ from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.riccati import backward
 from srfgp.agents.planners.stages import Course, total_costs
+from srfgp.agents.planners.strict import StrictSolver
 from srfgp.agents.planners.work import Work, copy_course, expand, follow, make_course, write_guess
 from srfgp.support.arrays import copy
 from srfgp.support.checks import whole_number
@@ -29,9 +30,12 @@ class ILQR(Planner):
     restart: when the cost has risen by this share since the last step, also solve from the task's cautious
         guess and keep the better plan.
     rescue: times `iterations`, the most for such a solve or a first one. It sets the slowest step's time.
+
+    Where the equations are `strict`, as a `ControlTask`'s are, its steps keep the constraints. With no
+    feasible plan it reports a failure, and offers the one that passes them least.
     """
 
-    derivatives = True
+    derivatives = strict = True
     iterations: int = 3
     tolerance: float = 0.02
     restart: float = 0.3
@@ -48,15 +52,23 @@ class ILQR(Planner):
     def kernel(self) -> "Solver":
         return Solver(int(self.iterations), float(self.tolerance), float(self.restart), int(self.rescue))
 
+    @property
+    def strict_kernel(self) -> StrictSolver:
+        return StrictSolver(int(self.iterations), float(self.tolerance), float(self.restart))
+
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         found = make_course(problem.horizon, problem.nx, problem.nu)
         last = previous or Plan(found.X, found.U, found.gains, np.nan)
         warm = last.course, last.cost, last.memory.get("damping", 0.0)
         parts = problem.equations, problem.snapshot, problem.risk.shaper(problem), problem.work
-        cost, damping, _ = self.kernel.improve(*parts, problem.start, *warm, found)
+        solver = self.strict_kernel if problem.strict else self.kernel
+        cost, damping, failed = solver.improve(*parts, problem.start, *warm, found)
         if math.isnan(cost):
             raise PlanningError("the model's predictions are not finite")
-        return Plan(*found, cost, memory={"damping": damping})
+        plan = Plan(*found, cost, memory={"damping": damping})
+        if failed:
+            raise PlanningError("no plan meets the constraints", plan)
+        return plan
 
 
 @kernel

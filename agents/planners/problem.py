@@ -11,6 +11,7 @@ from srfgp.agents.models.snapshots import Snapshot
 from srfgp.agents.planners import derivatives, stages, work
 from srfgp.agents.planners import equations as eq
 from srfgp.agents.planners.base import Plan
+from srfgp.agents.planners.interior import Limits
 from srfgp.agents.planners.riccati import Workspace
 from srfgp.agents.planners.stages import RESIDUALS, RISK, Paths, Shaping, Sizes
 from srfgp.support.jit import is_compilable, record
@@ -44,7 +45,8 @@ class Problem:
         self.entropy: tuple[int, ...] = (0,)
         self.bounds = np.array([task.low, task.high], np.float64)  # (2, nu)
         self.nx, self.nu = len(self.start), self.bounds.shape[1]
-        self.n_residuals, self.n_constraints = self._count_terms()
+        self.n_residuals, self.n_constraints, of_state = self._count_terms()
+        self.strict: bool = getattr(equations, "strict", False)
         nx, nu, nz, terms = self.nx, self.nu, model.input_dim, 1 + self.n_residuals + self.n_constraints
         self.sizes = sizes = Sizes(*((0,) * size for size in (nx, nu, nx + nu, model.output_dim, terms)))
         # As arrays, sizes are not part of a type: one compiled form then serves plain equations of any size.
@@ -65,10 +67,11 @@ class Problem:
             work.make_course(horizon, nx, nu),
             *work.make_course(horizon, nx, nu)[1:],
             np.zeros(1),
+            Limits.of(sizes, horizon, self.n_constraints, of_state) if self.strict else None,
         )
 
-    def _count_terms(self) -> tuple[int, int]:
-        """Also check the equations' shapes, which compiled code would not."""
+    def _count_terms(self) -> tuple[int, int, int]:
+        """Residuals, constraints, and those of the state alone. Also check the equations' shapes, which compiled code would not."""
         equations, x, owner = self.equations, self.start, type(self.equations).__name__
         u, y = self.bounds.mean(axis=0), np.zeros(self.model.output_dim)
         if self.start.ndim != 1 or self.bounds.ndim != 2 or (self.bounds[0] > self.bounds[1]).any():
@@ -93,9 +96,9 @@ class Problem:
         size("advance", equations.advance, x, u, y, shape=x.shape)
         size("cost", eq.cost, equations, x, u, y, x, shape=())
         size("terminal_cost", eq.terminal_cost, equations, x, shape=())
-        limits = size("constraints", eq.constraints, equations, x, 0)
-        limits += size("control_constraints", eq.control_constraints, equations, x, u, 0)
-        return size("residuals", eq.residuals, equations, x, u, 0), limits
+        of_state = size("constraints", eq.constraints, equations, x, 0)
+        limits = of_state + size("control_constraints", eq.control_constraints, equations, x, u, 0)
+        return size("residuals", eq.residuals, equations, x, u, 0), limits, of_state
 
     def reseed(self, *entropy: int) -> None:
         self.entropy = entropy
@@ -185,7 +188,7 @@ class Problem:
         """The cost of a costed `path`, split by the task's names for its terms."""
         columns = path.outputs[:, self.nx :].copy()
         limits = columns[:, RESIDUALS + self.n_residuals :]
-        limits[:] = stages.hinge(limits + shaping.margins)
+        limits[:] = 0.0 if self.strict else stages.hinge(limits + shaping.margins)
         columns[:, RISK:] = 0.5 * columns[:, RISK:] ** 2
         own = self.task.term_names or ["residuals"] * self.n_residuals + ["constraints"] * self.n_constraints
         terms: dict[str, float] = {}

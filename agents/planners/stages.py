@@ -20,6 +20,7 @@ from srfgp.support.jit import formula, hot, hot_inline
 
 ROUNDING = 0.1  # of the hinge's corner, in units of the constraint: lets a solver see a limit coming
 INACTIVE = -1e6  # a constraint's value where it does not apply
+SLACK = -(2.0**300)  # a margin that takes a constraint out of the cost exactly
 COST, RISK, RESIDUALS = range(3)  # positions after the next state in a stage's outputs
 
 
@@ -103,7 +104,7 @@ def rollout(
         _steer(sizes, reference, t, bounds, paths.X[first:stop], paths.U[first:stop])
         _ask(equations, first, stop, paths)
         model.mean(paths.Z[first:stop], paths.Y[first:stop])
-        _advance(equations, first, stop, chained, paths)
+        _advance(equations, t, first, stop, chained, paths)
     score(equations, count, paths)  # apart from the chain above, so that stages overlap in the processor
 
 
@@ -124,9 +125,9 @@ def _ask(equations: Any, first: int, stop: int, paths: Paths) -> None:
 
 
 @hot_inline
-def _advance(equations: Any, first: int, stop: int, chained: bool, paths: Paths) -> None:
+def _advance(equations: Any, t: int, first: int, stop: int, chained: bool, paths: Paths) -> None:
     for k in each(first, stop):
-        after = equations.advance(paths.X[k].T, paths.U[k].T, paths.Y[k].T)
+        after = eq.advance_at(equations, paths.X[k].T, paths.U[k].T, paths.Y[k].T, t)
         put(paths.outputs[k].T, 0, after)
         if chained:
             put(paths.X[stop - first :][k].T, 0, after)

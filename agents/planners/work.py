@@ -10,7 +10,7 @@ from srfgp.agents.planners.derivatives import Nudges, add_curvature, differentia
 from srfgp.agents.planners.riccati import Workspace, quadratize
 from srfgp.agents.planners.stages import RISK, Course, Paths, Shaping, Sizes, rollout
 from srfgp.support.arrays import copy, fill, put
-from srfgp.support.jit import formula, hot
+from srfgp.support.jit import formula, hot, optional
 
 
 class Expansion(NamedTuple):
@@ -46,6 +46,7 @@ class Work(NamedTuple):
     change: np.ndarray  # (T, nu)
     gains: np.ndarray  # (T, nu, nx)
     costs: np.ndarray  # (1,)
+    limits: Any  # `Limits` if the equations are strict, and otherwise None
 
 
 def make_course(horizon: int, nx: int, nu: int) -> Course:
@@ -109,12 +110,20 @@ def _prepare(start: np.ndarray, U: np.ndarray, change: np.ndarray, fraction: flo
             path.U[t, j] = U[t, j] + fraction * change[t, j] if fraction else U[t, j]
 
 
+@optional
+def write_slopes(
+    equations: Any, sizes: Sizes, path: Paths, shaping: Shaping, J: np.ndarray, near: Nudges, slopes: np.ndarray
+) -> None:
+    """Equations that know their own derivatives have a method of this name."""
+    differentiate(sizes, equations, path, shaping, J, near, slopes)
+
+
 @hot
 def linearize(
     sizes: Sizes, equations: Any, model: Any, path: Paths, shaping: Shaping, out: Expansion
 ) -> None:
     snapshots.linearize(model, path.Z, out.means, out.jacobians)
-    differentiate(sizes, equations, path, shaping, out.jacobians, out.near, out.slopes)
+    write_slopes(equations, sizes, path, shaping, out.jacobians, out.near, out.slopes)
 
 
 @formula

@@ -4,6 +4,7 @@ import gymnasium as gym
 
 from srfgp.agents.planners import Equations
 from srfgp.agents.tasks.base import AnyTask, CompiledTask, Task, Transition
+from srfgp.agents.tasks.control import ControlTask
 from srfgp.agents.tasks.generic import Function, GenericTask, ViewTask
 from srfgp.agents.tasks.racing import RacingTask
 from srfgp.envs.datasheet import is_racing
@@ -11,6 +12,7 @@ from srfgp.envs.datasheet import is_racing
 __all__ = [
     "AnyTask",
     "CompiledTask",
+    "ControlTask",
     "Equations",
     "GenericTask",
     "RacingTask",
@@ -34,4 +36,4 @@ def make_task(
         raise ValueError(f"task must be 'racing', 'generic' or an instance of Task, not {task!r}")
     if given:
         raise ValueError("reward and terminated are for the generic task; this one has a cost of its own")
-    return task if isinstance(task, Task | CompiledTask) else RacingTask(env)
+    return task.for_agent() if isinstance(task, Task | CompiledTask) else RacingTask(env)

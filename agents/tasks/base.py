@@ -1,8 +1,8 @@
 """A task holds all that is known about a problem apart from its dynamics."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class AnyTask(ABC):
     risk_weight = 1.0  # `VariancePenalty`'s default, in units of the cost
     risk_stride = 1  # stages that share one look at the model's uncertainty, where it changes slowly
     constrained = True  # False if its equations never have constraints
+    doubts = False  # True if its equations say how far each step may stray, which `Caution` needs
     worst_cost = np.inf  # a plan that costs more counts as a failed solve
     term_names: Sequence[str] = ()  # of the residuals and then the constraints, for diagnostics
     default_planner: Planner = ILQR()
@@ -40,8 +41,17 @@ class AnyTask(ABC):
     def default_model(self, seed: int) -> Model:
         return SRFGP(self.input_dim, self.output_dim, seed=seed, adapt=True)
 
+    def for_agent(self) -> Self:
+        """What a new agent is to use: this task, or a copy of one that serves another agent already."""
+        return self
+
     def check(self, model: Model, planner: Planner) -> None:  # noqa: B027
         """Raise a ValueError, with the reason, if this task cannot work with those parts."""
+
+    def preparer(self) -> Callable[[np.ndarray, bool], None] | None:
+        """A function to call first with each observation and whether it is to be acted on,
+        for what only Python can do."""
+        return None
 
     def settings(self) -> dict[str, Any]:
         """The constructor's keywords after the env, for saving."""
@@ -95,6 +105,9 @@ class CompiledTask(AnyTask):
     command(start, control, action)
     sample(before, action, after, model, z, y)           return whether there is a sample
     observe(model, report, sampled, changed, learning)
+
+    The last two may instead belong to its member `sampler`. Tasks whose samplers have one type then share
+    the compiled form of the model's learning, which is slow to make.
     """
 
     state_dim: int

@@ -162,7 +162,7 @@ class Controller:
     def _act(self, observation: np.ndarray, exploring: bool) -> np.ndarray:
         loop: Any = self._loop
         if exploring and self.num_timesteps < self.random_steps:
-            loop.row = Row()
+            loop.row = Row(None, self.task.memory if self.task.counts_steps else None)
             return self.spaces.random_action(np.random.default_rng((self.seed, self.num_timesteps, 0)))
         return self.spaces.fitted(loop.act(observation, exploring, self.seed, self.num_timesteps))
 

@@ -15,6 +15,7 @@ from srfgp.support import programs as op
 INPUT, CONSTANT = -1, -2  # in place of an operation
 MAX_OPERATIONS = 200_000
 MAX_CHOICES = 200  # on one way through a function
+Line = tuple[str, int] | None  # a file and a line in it, or None for a constant
 
 
 class Graph:
@@ -22,7 +23,7 @@ class Graph:
 
     def __init__(self) -> None:
         self.nodes: list[tuple[int, Any, Any]] = []
-        self.lines: list[tuple[str, int]] = []
+        self.lines: list[Line] = []
         self.choices: dict[int, bool] = {}  # the truth of the nodes that this run branches on, in order
         self._known: dict[tuple[int, Any, Any], Symbol] = {}
 
@@ -35,7 +36,7 @@ class Graph:
                 frame = frame.f_back
             self._known[key] = Symbol(self, len(self.nodes))
             self.nodes.append(key)
-            self.lines.append((frame.f_code.co_filename, frame.f_lineno))
+            self.lines.append(None if key[0] < 0 else (frame.f_code.co_filename, frame.f_lineno))
         return self._known[key]
 
     def symbol(self, value: Any) -> "Symbol":
@@ -52,7 +53,7 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in ("numpy", "scipy", "numba", "srfgp")
 
 
-def _operation(code: int) -> Callable[..., "Symbol"]:
+def _operation(code: int) -> Callable[..., Any]:
     def apply(*operands: Any) -> "Symbol":
         graph = next(each.graph for each in operands if isinstance(each, Symbol))
         return graph.node(code, graph.symbol(operands[0]).place, graph.symbol(operands[-1]).place)
@@ -214,7 +215,7 @@ class Symbols(np.ndarray):
     """An array of symbols and numbers."""
 
     __array_ufunc__ = _ufunc
-    clip = _clip
+    clip = _clip  # type: ignore[assignment]
 
     def __array_function__(self, function: Any, kinds: Any, arguments: Any, options: Any) -> Any:
         if function in FUNCTIONS:
@@ -243,7 +244,9 @@ class Symbol:
         return self.graph.choices.setdefault(self.place, True)
 
     def __float__(self) -> float:
-        raise TypeError("it needs a plain number for a value that depends on the arguments: use NumPy's ufuncs")
+        raise TypeError(
+            "it needs a plain number for a value that depends on the arguments: use NumPy's ufuncs"
+        )
 
     __int__ = __index__ = __round__ = __float__
 
@@ -297,12 +300,18 @@ BUILTINS = {"max": _extreme(max, np.maximum), "min": _extreme(min, np.minimum), 
 _BLANKS = np.zeros, np.ones, np.empty, np.full, np.eye, np.zeros_like, np.ones_like, np.empty_like
 
 
-class _Module:
-    def __init__(self, module: Any) -> None:
-        self._module = module
+class _StandIn:
+    """For a module, or a function of NumPy's."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
 
     def __getattr__(self, name: str) -> Any:
-        return stand_in(getattr(self._module, name))
+        return stand_in(getattr(self._real, name))
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        ready = map(_row if isinstance(self._real, np.ufunc) else _numbers, arguments)
+        return viewed(self._real(*ready, **options))
 
 
 def _blank(function: Any, *arguments: Any, **options: Any) -> Any:
@@ -320,11 +329,13 @@ def _numbers(value: Any) -> Any:
     """An array of objects that turn out all to be numbers, as floats."""
     if isinstance(value, Symbols) and not any(isinstance(each, Symbol) for each in value.flat):
         return np.array(value, float)
-    return viewed(_plain(value)) if isinstance(value, list | tuple) and _is_row(value) else value
+    return _row(value)
 
 
-def _is_row(values: Any) -> bool:
-    return any(isinstance(each, Symbol) for each in values)
+def _row(value: Any) -> Any:
+    """A list with symbols in it as `Symbols`."""
+    listed = isinstance(value, list | tuple) and any(isinstance(each, Symbol) for each in value)
+    return viewed(_plain(value)) if listed and not any(map(np.ndim, value)) else value
 
 
 def stand_in(value: Any) -> Any:
@@ -333,7 +344,7 @@ def stand_in(value: Any) -> Any:
     Arrays that it makes can then hold symbols. Anything else is returned as it is.
     """
     if any(value is module for module in (np, np.linalg, math)):
-        return _Module(value)
+        return _StandIn(value)
     if any(value is function for function in _BLANKS):
         return functools.partial(_blank, value)
     if value is np.array or value is np.asarray:
@@ -343,6 +354,6 @@ def stand_in(value: Any) -> Any:
         twin = _NAMED_RULES.get(value.__name__) or getattr(np, value.__name__, value)
         twin = (lambda a, *base: np.log(a) / np.log(*base) if base else np.log(a)) if twin is np.log else twin
         return lambda *arguments: (twin if _holds_symbols(arguments) else value)(*arguments)
-    if home in ("numpy", "numpy.linalg") and callable(value) and not isinstance(value, type | np.ufunc):
-        return lambda *arguments, **options: viewed(value(*map(_numbers, arguments), **options))
+    if home in ("numpy", "numpy.linalg") and callable(value) and not isinstance(value, type):
+        return _StandIn(value)
     return value

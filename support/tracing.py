@@ -16,6 +16,7 @@ from srfgp.support.symbols import (
     CONSTANT,
     INPUT,
     Graph,
+    Line,
     Symbol,
     Symbols,
     is_library,
@@ -46,8 +47,12 @@ def trace(name: str, function: Callable[..., Any], graph: Graph, *arguments: np.
         for depth in reversed(range(len(forced), len(made))):
             others = explore(dict(made[:depth]) | {made[depth][0]: False})
             if len(others) != len(results):
-                raise ValueError(f"it returns {len(results)} numbers on one branch and {len(others)} on another")
-            results = [select(Symbol(graph, made[depth][0]), *pair) for pair in zip(results, others, strict=True)]
+                raise ValueError(
+                    f"it returns {len(results)} numbers on one branch and {len(others)} on another"
+                )
+            results = [
+                select(Symbol(graph, made[depth][0]), *pair) for pair in zip(results, others, strict=True)
+            ]
         return results
 
     try:
@@ -61,13 +66,19 @@ def trace(name: str, function: Callable[..., Any], graph: Graph, *arguments: np.
 def flattened(values: Any) -> list[Any]:
     if isinstance(values, np.ndarray):
         values = values.ravel().tolist()
-    return [each for part in values for each in flattened(part)] if isinstance(values, list | tuple) else [values]
+    return (
+        [each for part in values for each in flattened(part)]
+        if isinstance(values, list | tuple)
+        else [values]
+    )
 
 
 def blame(function: Callable[..., Any], error: BaseException | None = None) -> str:
     """The user's line that raised `error`, or else the first of `function`."""
     frames = traceback.walk_tb(error.__traceback__) if error else ()
-    lines = [(at.f_code.co_filename, line) for at, line in frames if not is_library(at.f_globals.get("__name__"))]
+    lines = [
+        (at.f_code.co_filename, line) for at, line in frames if not is_library(at.f_globals.get("__name__"))
+    ]
     code = getattr(getattr(function, "func", function), "__code__", None)
     return quoted(*lines[-1]) if lines else quoted(code.co_filename, code.co_firstlineno) if code else ""
 
@@ -101,7 +112,13 @@ def is_affine(result: Symbol) -> bool:
     return degrees[result.place] < 2
 
 
-def assemble(graph: Graph, results: Sequence[Symbol]) -> tuple[Program, list[tuple[str, int]]]:
+def is_comparison(result: Symbol) -> bool:
+    nodes = result.graph.nodes
+    operation, a, b = nodes[result.place]
+    return {nodes[a][0], nodes[b][0]} == {op.LESS, op.EQUAL} if operation == op.ADD else operation == op.LESS
+
+
+def assemble(graph: Graph, results: Sequence[Symbol]) -> tuple[Program, list[Line]]:
     """A program of all the graph's inputs, and the line of source behind each of its values."""
     one, nodes = graph.symbol(1.0), graph.nodes
     given = [place for place, node in enumerate(nodes) if node[0] == INPUT]

@@ -28,34 +28,45 @@ class Ports(NamedTuple):
     origin: int  # NaN starts a run
 
 
-def interface(image: Image, ports: Ports, least_cap: float, full_brake: float) -> tuple[ir.Module, list[str]]:
-    """The module, and the names of its C functions."""
-    module, names = ir.Module("srfgp_driver"), []
+class Interface:
+    """A module of C functions. It starts with those of any state: `size`, `reset` and `load`.
 
-    def define(name: str, result: Any, *arguments: Any) -> tuple[Any, ...]:
-        names.append(f"srfgp_driver_{name}")
-        function = ir.Function(module, ir.FunctionType(result, arguments), names[-1])
+    `data` is the exported state, whose first `fixed` bytes no step changes. `load` sets the numbers at the
+    offsets in `restarts`.
+    """
+
+    def __init__(self, prefix: str, data: bytes, fixed: int, restarts: dict[int, float]) -> None:
+        self.module, self.names = ir.Module(prefix), list[str]()
+        builder, *_ = self.define("size", SIZE)
+        builder.ret(SIZE(len(data)))
+
+        builder, state = self.define("reset", VOID, BYTES)
+        builder.bytes_call("memset", state, ir.IntType(8)(0), len(data))
+        for start, stop in _filled(data):
+            source = builder.constant(data[start:stop])
+            builder.bytes_call("memcpy", builder.gep(state, [SIZE(start)]), source, stop - start)
+        builder.ret_void()
+
+        builder, state, saved, size = self.define("load", INT, BYTES, BYTES, SIZE)
+        builder.refuse_if(builder.icmp_unsigned("!=", size, SIZE(len(data))))
+        compare = ir.Function(self.module, ir.FunctionType(INT, [BYTES, BYTES, SIZE]), "memcmp")
+        order = builder.call(compare, [saved, builder.constant(data[:fixed]), SIZE(fixed)])
+        builder.refuse_if(builder.icmp_signed("!=", order, INT(0)))
+        builder.bytes_call("memmove", state, saved, len(data))
+        builder.set_numbers(state, restarts)
+        builder.ret(INT(0))
+
+    def define(self, name: str, result: Any, *arguments: Any) -> tuple[Any, ...]:
+        """A builder of the new function's body, and its arguments."""
+        self.names.append(f"{self.module.name}_{name}")
+        function = ir.Function(self.module, ir.FunctionType(result, arguments), self.names[-1])
         return _Builder(function.append_basic_block()), *function.args
 
-    builder, *_ = define("size", SIZE)
-    builder.ret(SIZE(len(image.data)))
 
-    builder, state = define("reset", VOID, BYTES)
-    builder.bytes_call("memset", state, ir.IntType(8)(0), len(image.data))
-    for start, stop in _filled(image.data):
-        source = builder.constant(image.data[start:stop])
-        builder.bytes_call("memcpy", builder.gep(state, [SIZE(start)]), source, stop - start)
-    builder.ret_void()
-
-    builder, state, saved, size = define("load", INT, BYTES, BYTES, SIZE)
-    builder.refuse_if(builder.icmp_unsigned("!=", size, SIZE(len(image.data))))
-    compare = ir.Function(module, ir.FunctionType(INT, [BYTES, BYTES, SIZE]), "memcmp")
-    order = builder.call(compare, [saved, builder.constant(image.data[: image.fixed]), SIZE(image.fixed)])
-    builder.refuse_if(builder.icmp_signed("!=", order, INT(0)))
-    builder.bytes_call("memmove", state, saved, len(image.data))
-    for port, value in (ports.origin, math.nan), (ports.stop, 0.0), (ports.outputs, 0.0):
-        builder.store(DOUBLE(value), builder.number(state, port))
-    builder.ret(INT(0))
+def interface(image: Image, ports: Ports, least_cap: float, full_brake: float) -> Interface:
+    restarts = {ports.origin: math.nan, ports.stop: 0.0, ports.outputs: 0.0}
+    functions = Interface("srfgp_driver", image.data, image.fixed, restarts)
+    define = functions.define
 
     for name, value in ("stop", 1.0), ("resume", 0.0):
         builder, state = define(name, VOID, BYTES)
@@ -73,7 +84,7 @@ def interface(image: Image, ports: Ports, least_cap: float, full_brake: float) -
 
     builder, state, given, out = define("step", INT, BYTES, DOUBLES, DOUBLES)
     builder.ret(builder.call(step, [state, given, DOUBLE(math.nan), out]))
-    return module, names
+    return functions
 
 
 def _step(builder: "_Builder", table: int, ports: Ports, full_brake: float, *arguments: Any) -> None:
@@ -98,6 +109,10 @@ class _Builder(ir.IRBuilder):
     def number(self, base: ir.Value, offset: int, index: int = 0) -> ir.Value:
         """The address of a float64 in the row that starts `offset` bytes from `base`."""
         return self.bitcast(self.gep(self.bitcast(base, BYTES), [SIZE(offset + 8 * index)]), DOUBLES)
+
+    def set_numbers(self, base: ir.Value, values: dict[int, float]) -> None:
+        for offset, value in values.items():
+            self.store(DOUBLE(value), self.number(base, offset))
 
     def constant(self, data: bytes) -> ir.Value:
         kind = ir.ArrayType(ir.IntType(8), len(data))

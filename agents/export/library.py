@@ -4,30 +4,24 @@ import math
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from typing import Any
 
 from srfgp.agents.driver.driver import LEAST_CAP, Driver
 from srfgp.agents.driver.pilot import STATUSES
-from srfgp.agents.export.interface import Ports, interface
+from srfgp.agents.export.interface import Interface, Ports, interface
 from srfgp.agents.export.machine import object_code, own_target, static_library
+from srfgp.support.binding import Bound
 from srfgp.support.files import PathLike, atomic_path, check_writable
 
-HEADER, LIBRARY, MEMBER = "srfgp_driver.h", "libsrfgp_driver.a", "srfgp_driver.o"
-STARTERS = {"example.c": "driver_example.c", "CMakeLists.txt": "driver_CMakeLists.txt"}  # and their templates
-MARKS = {HEADER: b"Written by `srfgp export`", LIBRARY: b"srfgp_driver_step"}  # near the top of each
+MARK = b"Written by `srfgp export`"
 
 
 def export_library(driver: Driver, folder: PathLike, target: str | None = None) -> list[Path]:
     """See `Driver.export`."""
-    starters = [name for name in STARTERS if not Path(folder, name).exists()]
-    for name in (*MARKS, *starters):
-        check_writable(Path(folder, name))
-    for name, mark in MARKS.items():
-        if (path := Path(folder, name)).exists() and mark not in path.read_bytes()[:1000]:
-            raise ValueError(f"{path} was not written by srfgp, so it is left alone; choose another folder")
     image, target = driver._image(), target or own_target()
     ports = Ports(**{name: image.offset(view) for name, view in driver._ports().items()})
     settings, names = driver._settings, [*STATUSES, "fault"]
-    module, symbols = interface(image, ports, LEAST_CAP, -1.0 * (settings["control"] == "pedal"))
+    functions = interface(image, ports, LEAST_CAP, -1.0 * (settings["control"] == "pedal"))
     x, y = driver.track.points(0.0)
     values = {
         "target": target,
@@ -44,10 +38,28 @@ def export_library(driver: Driver, folder: PathLike, target: str | None = None) 
         "y": float(y),
         "yaw": math.remainder(driver.track.heading(0.0), math.tau),
     }
-    contents = {LIBRARY: static_library(MEMBER, object_code(driver._bound, module, symbols, target), symbols)}
-    for name in (HEADER, *starters):
-        text = (files(__package__) / "templates" / STARTERS.get(name, name)).read_text("utf-8")
-        contents[name] = Template(text).substitute(values).encode()
+    return write_library("driver", folder, functions, [driver._bound], values)
+
+
+def write_library(
+    kind: str, folder: PathLike, functions: Interface, calls: list[Bound], values: dict[str, Any]
+) -> list[Path]:
+    """Write libsrfgp_KIND.a and its header, and an example and a CMake file unless they are there."""
+    header, library = f"srfgp_{kind}.h", f"libsrfgp_{kind}.a"
+    starters = {"example.c": f"{kind}_example.c", "CMakeLists.txt": "library_CMakeLists.txt"}
+    templates = {header: header} | {
+        name: text for name, text in starters.items() if not Path(folder, name).exists()
+    }
+    for name in (library, *templates):
+        check_writable(Path(folder, name))
+    for name, mark in (header, MARK), (library, f"srfgp_{kind}_step".encode()):  # near the top of each
+        if (path := Path(folder, name)).exists() and mark not in path.read_bytes()[:1000]:
+            raise ValueError(f"{path} was not written by srfgp, so it is left alone; choose another folder")
+    code = object_code(calls, functions.module, functions.names, values["target"])
+    contents = {library: static_library(f"{kind}.o", code, functions.names)}
+    for name, template in templates.items():
+        text = (files(__package__) / "templates" / template).read_text("utf-8")
+        contents[name] = Template(text).substitute(values, kind=kind).encode()
     for name, content in contents.items():
         with atomic_path(Path(folder, name)) as scratch:
             scratch.write_bytes(content)

@@ -13,7 +13,7 @@ TARGETS = "x86-64", "x86-64-v2", "aarch64"
 # The instructions of x86-64-v3. Holding to them lets a library leave the machine that exported it.
 _V3 = "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf xsave"
 _V3 += " sse sse2 sse3 sse4.1 sse4.2 ssse3"
-_LIBM = "acos asin atan atan2 cos cosh exp expm1 fmod hypot log log1p pow sin sinh sqrt tan tanh"
+_LIBM = "acos asin atan atan2 cos cosh erf exp expm1 fmod hypot log log1p pow sin sinh sqrt tan tanh"
 _CALL = "srfgp_bound_call"
 
 
@@ -21,25 +21,26 @@ def own_target() -> str:
     return "aarch64" if platform.machine().lower() in ("aarch64", "arm64") else "x86-64"
 
 
-def call_bound(builder: ir.IRBuilder, table: ir.Value, mode: int) -> tuple[ir.Value, ir.Value]:
-    """Emit a call to the function that `object_code` links in. Give its result, and whether it raised."""
+def call_bound(
+    builder: ir.IRBuilder, table: ir.Value, mode: int, number: int = 0
+) -> tuple[ir.Value, ir.Value]:
+    """Emit a call to a function that `object_code` links in. Give its result, and whether it raised."""
     word, module = ir.IntType(64), builder.module
     result, error = builder.alloca(word), builder.alloca(table.type)
     arguments = [result, error, table, word(mode)]  # Numba's calling convention
     kind = ir.FunctionType(ir.IntType(32), [argument.type for argument in arguments])
-    code = builder.call(module.globals.get(_CALL) or ir.Function(module, kind, _CALL), arguments)
+    name = f"{_CALL}{number}"
+    code = builder.call(module.globals.get(name) or ir.Function(module, kind, name), arguments)
     return builder.load(result), builder.icmp_signed("!=", code, code.type(0))
 
 
-def object_code(call: Bound, interface: ir.Module, exported: Sequence[str], target: str) -> bytes:
-    """`interface` with the very code of `call`, as Numba optimised it. Only `exported` can be seen."""
-    compiled, machine = entry(call.function).overloads[call.signature], _machine(target)
-    module = compiled.library._get_module_for_linking().clone()
-    function = module.get_function(compiled.fndesc.llvm_func_name)
-    function.name, function.linkage = _CALL, "external"
-    module.triple = interface.triple = machine.triple
-    module.data_layout = interface.data_layout = str(machine.target_data)
-    module.link_in(binding.parse_assembly(str(interface)))
+def object_code(calls: Sequence[Bound], interface: ir.Module, exported: Sequence[str], target: str) -> bytes:
+    """`interface` with the very code of `calls`, as Numba optimised it. Only `exported` can be seen."""
+    machine = _machine(target)
+    interface.triple, interface.data_layout = machine.triple, str(machine.target_data)
+    module, *others = (_module(call, f"{_CALL}{number}", interface) for number, call in enumerate(calls))
+    for other in (*others, binding.parse_assembly(str(interface))):
+        module.link_in(other)
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and symbol.name not in exported:
             symbol.linkage = "private"
@@ -56,6 +57,15 @@ def object_code(call: Bound, interface: ir.Module, exported: Sequence[str], targ
     if target == own_target() == "x86-64":
         module = _for_valgrind(module, machine)
     return machine.emit_object(module)
+
+
+def _module(call: Bound, name: str, interface: ir.Module) -> binding.ModuleRef:
+    compiled = entry(call.function).overloads[call.signature]
+    module = compiled.library._get_module_for_linking().clone()
+    function = module.get_function(compiled.fndesc.llvm_func_name)
+    function.name, function.linkage = name, "external"
+    module.triple, module.data_layout = interface.triple, interface.data_layout
+    return module
 
 
 def _for_valgrind(module: binding.ModuleRef, machine: binding.TargetMachine) -> binding.ModuleRef:

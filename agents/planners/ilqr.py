@@ -54,7 +54,7 @@ class ILQR(Planner):
 
     @property
     def strict_kernel(self) -> StrictSolver:
-        return StrictSolver(int(self.iterations), float(self.tolerance), float(self.restart))
+        return StrictSolver(*self.kernel)
 
     def plan(self, problem: Problem, previous: Plan | None) -> Plan:
         found = make_course(problem.horizon, problem.nx, problem.nu)

@@ -49,7 +49,7 @@ class Limits(NamedTuple):
         nx, nu, nw = map(len, sizes[:3])
         stages, count = horizon + 1, constraints + 2 * nu
         each, row = (stages, count), (stages, nw)
-        shapes = each, each, (*each, nw), each, count, (2, count), (*each, 2, 4), row, row, row, (*row, nw)
+        shapes = each, each, (*each, nw), each, (count,), (2, count), (*each, 2, 4), row, row, row, (*row, nw)
         unbounded, off = np.outer([-np.inf, np.inf], np.ones(nu)), np.full((stages, constraints), SLACK)
         rest = unbounded, np.zeros((horizon, nu, nx)), off, np.zeros(constraints), of_state
         limits = cls._make([*map(np.zeros, shapes), *rest])
@@ -66,7 +66,9 @@ def _dot(width: tuple[int, ...], left: np.ndarray, at: int, right: np.ndarray, o
 
 
 @hot
-def forward(sizes: Sizes, slopes: np.ndarray, gains: np.ndarray, change: np.ndarray, step: np.ndarray) -> None:
+def forward(
+    sizes: Sizes, slopes: np.ndarray, gains: np.ndarray, change: np.ndarray, step: np.ndarray
+) -> None:
     """Roll the linear dynamics out under feedback. Each state in `step` is added to what leads to it."""
     nx, nu, nw = len(sizes.states), len(sizes.controls), len(sizes.both)
     for t in range(len(gains)):

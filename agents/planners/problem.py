@@ -71,7 +71,7 @@ class Problem:
         )
 
     def _count_terms(self) -> tuple[int, int, int]:
-        """Residuals, constraints, and those of the state alone. Also check the equations' shapes, which compiled code would not."""
+        """Residuals, constraints, and those of the state alone. It checks shapes, as compiled code won't."""
         equations, x, owner = self.equations, self.start, type(self.equations).__name__
         u, y = self.bounds.mean(axis=0), np.zeros(self.model.output_dim)
         if self.start.ndim != 1 or self.bounds.ndim != 2 or (self.bounds[0] > self.bounds[1]).any():

@@ -19,7 +19,11 @@ from srfgp.support.arrays import copy, fill, put
 from srfgp.support.jit import formula, hot, kernel, optional
 
 FRACTIONS = (1.0, 0.5, 0.2, 0.05, 0.01)  # of a step, tried in turn
-FEEDBACK_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-4, 3.0, 1e4  # the cost of moving a control across its whole range, as a share of a stage's
+FEEDBACK_DAMPING, LEAST_DAMPING, MOST_DAMPING = (
+    1e-4,
+    3.0,
+    1e4,
+)  # the cost of moving a control across its whole range, as a share of a stage's
 # What passing a row by its whole scale costs, as a multiple of the plan's cost.
 BOUND_WEIGHT, LIMIT_WEIGHT, MARGIN_WEIGHT = 1e9, 1e5, 1e2
 TOLERANCE = 5e-3  # of a constraint's scale, by which a feasible plan may pass it
@@ -27,7 +31,7 @@ NEAR = 0.05  # of that scale: feedback holds a constraint no harder when it is n
 ALARM = 0.05  # of that scale: a plan that passes by more is also solved for afresh
 RESTART = 3.0  # times `restart`: a previewed reference raises the cost even when all is well
 JOINING = 100.0  # times its cost, beyond which the system has not followed a cold plan
-COLD_ITERATIONS = 10  # more, when there is no plan to start from
+STRUGGLING = 100.0  # damping from which a solve has likely stuck in a poor minimum, and is also made afresh
 
 
 @optional
@@ -42,6 +46,7 @@ class StrictSolver(NamedTuple):
     iterations: int
     tolerance: float
     restart: float
+    rescue: int
 
     def improve(
         self,
@@ -65,9 +70,13 @@ class StrictSolver(NamedTuple):
             if math.isfinite(cost) and _keep_if_better(limits, cost, best):
                 best, kept = cost, damping
                 copy_course(found, Course(work.path.X, work.path.U[:-1], limits.feedback))
-            if best <= alarm and _excess(limits) < ALARM:
+            if best <= alarm and kept < STRUGGLING and _excess(limits) < ALARM:
                 break
-        return best, kept, math.isnan(best) or _excess(limits) > TOLERANCE
+        return (
+            best,
+            kept if kept < STRUGGLING else LEAST_DAMPING,
+            math.isnan(best) or _excess(limits) > TOLERANCE,
+        )
 
 
 @hot
@@ -90,13 +99,17 @@ def _solve(
     sizes, path, trial, limits = work.sizes, work.path, work.trial, work.limits
     shaping = Shaping(work.shaping.offset, work.shaping.slope, limits.switched_off)
     steering, pointwise = Course(path.X, path.U[:-1], work.gains), snapshots.pointwise(model)
-    tolerance, damping, cost = solver.tolerance, LEAST_DAMPING if cold else max(damping, LEAST_DAMPING), np.nan
+    tolerance, damping, cost = (
+        solver.tolerance,
+        LEAST_DAMPING if cold else max(damping, LEAST_DAMPING),
+        np.nan,
+    )
     copy_course(steering, course)
     if cold:
         rollout(sizes, equations, pointwise, steering, work.bounds, not cold, path)
     else:
         follow(sizes, equations, model, start, course, work.change, 0.0, work.bounds, path)
-    for iteration in range(solver.iterations + cold * COLD_ITERATIONS):
+    for iteration in range(solver.iterations * solver.rescue + 1 if cold else solver.iterations):
         joined, fresh = iteration > 0 or not cold, iteration == 0 or cold
         if fresh:
             risk.shape(model, path, work.shaping)
@@ -164,8 +177,13 @@ def find_feedback(work: Work, cost: float) -> None:
             curvature = unit / (limits.values[t, k] ** 2 + least)
             interior.add_curvature(work.sizes.both, limits.slopes[t, k], curvature, limits.hessians[t])
     course = Course(work.path.X, work.path.U[:-1], limits.feedback)
-    quadratic, damping = (expansion.slopes, expansion.gradients, limits.hessians), _damping(work, cost, FEEDBACK_DAMPING)
-    backward(work.sizes, course, limits.unbounded, damping, work.stiffness, quadratic, work.riccati, work.change)
+    quadratic, damping = (
+        (expansion.slopes, expansion.gradients, limits.hessians),
+        _damping(work, cost, FEEDBACK_DAMPING),
+    )
+    backward(
+        work.sizes, course, limits.unbounded, damping, work.stiffness, quadratic, work.riccati, work.change
+    )
 
 
 @formula
@@ -186,7 +204,10 @@ def _find_step(work: Work, cost: float, damping: float, joined: bool) -> None:
     """Write `work.change` and `work.gains`."""
     sizes, path, limits, expansion = work.sizes, work.path, work.limits, work.expansion
     nx, slopes, damping = len(sizes.states), expansion.slopes, _damping(work, cost, damping)
-    course, quadratic = Course(path.X, path.U[:-1], work.gains), (slopes, expansion.gradients, expansion.hessians)
+    course, quadratic = (
+        Course(path.X, path.U[:-1], work.gains),
+        (slopes, expansion.gradients, expansion.hessians),
+    )
     backward(sizes, course, work.bounds, damping, work.stiffness, quadratic, work.riccati, work.change)
     fill(limits.step, 0.0)
     interior.forward(sizes, slopes, work.gains, work.change, limits.step)

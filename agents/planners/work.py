@@ -112,7 +112,13 @@ def _prepare(start: np.ndarray, U: np.ndarray, change: np.ndarray, fraction: flo
 
 @optional
 def write_slopes(
-    equations: Any, sizes: Sizes, path: Paths, shaping: Shaping, J: np.ndarray, near: Nudges, slopes: np.ndarray
+    equations: Any,
+    sizes: Sizes,
+    path: Paths,
+    shaping: Shaping,
+    J: np.ndarray,
+    near: Nudges,
+    slopes: np.ndarray,
 ) -> None:
     """Equations that know their own derivatives have a method of this name."""
     differentiate(sizes, equations, path, shaping, J, near, slopes)

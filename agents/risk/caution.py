@@ -74,12 +74,24 @@ class _Margins(NamedTuple):
     def tighten(self, equations: Any, model: Any, work: Work) -> None:
         if self.deviations:
             equations.doubt(model, work.path.Z, self.errors[0], self.errors[1])
-            _spread(self, work.sizes, work.expansion.slopes, work.limits.feedback, work.bounds, work.limits.margins)
+            _spread(
+                self,
+                work.sizes,
+                work.expansion.slopes,
+                work.limits.feedback,
+                work.bounds,
+                work.limits.margins,
+            )
 
 
 @hot
 def _spread(
-    own: _Margins, sizes: Sizes, slopes: np.ndarray, gains: np.ndarray, bounds: np.ndarray, margins: np.ndarray
+    own: _Margins,
+    sizes: Sizes,
+    slopes: np.ndarray,
+    gains: np.ndarray,
+    bounds: np.ndarray,
+    margins: np.ndarray,
 ) -> None:
     """Fresh errors add up as a covariance. Each state's lasting error is one draw, and adds up as a drift."""
     nx, nu, states = len(sizes.states), len(sizes.controls), sizes.states

@@ -30,6 +30,7 @@ class AnyTask(ABC):
     risk_weight = 1.0  # `VariancePenalty`'s default, in units of the cost
     risk_stride = 1  # stages that share one look at the model's uncertainty, where it changes slowly
     constrained = True  # False if its equations never have constraints
+    counts_steps = False  # True if its memory holds the time, and so must last through random steps
     doubts = False  # True if its equations say how far each step may stray, which `Caution` needs
     worst_cost = np.inf  # a plan that costs more counts as a failed solve
     term_names: Sequence[str] = ()  # of the residuals and then the constraints, for diagnostics

@@ -18,7 +18,9 @@ from srfgp.support.simd import load, store
 OK, INFEASIBLE, FAILED = range(3)
 STATUSES = "ok", "infeasible", "failed"
 LOOKS = (0, 2, 5, 10)  # stages at which to ask for the model's variance
-STEP, AWAITED, STATUS, CLOCK = range(4)  # the clock's entries and size. A step is awaited between its action and outcome.
+STEP, AWAITED, STATUS, CLOCK = range(
+    4
+)  # the clock's entries and size. A step is awaited between its action and outcome.
 
 
 class Counts(NamedTuple):
@@ -50,7 +52,9 @@ class ControlEquations(NamedTuple):
     tangents: np.ndarray  # (2, places, nw) scratch, for each program
     scratch: np.ndarray  # (nz, 1)
 
-    strict = True  # type: ignore[misc]
+    @property
+    def strict(self) -> bool:
+        return True
 
     def inputs(self, x: Any, u: Any) -> Any:
         extras = outputs(self.physics, 0, self.counts.extras, x, u, self.rest[:0])
@@ -108,7 +112,10 @@ def make_equations(
     """`memory` is to hold the clock and `ahead`."""
     nx, nz, nw = record.outputs.shape[1], record.scales.shape[1], record.outputs.shape[1] + len(rest)
     physics, terms = copy.deepcopy((functions.physics, functions.terms))
-    preview, looks = np.zeros((horizon + 1, functions.references + 1)), np.array([t for t in LOOKS if t < horizon])
+    preview, looks = (
+        np.zeros((horizon + 1, functions.references + 1)),
+        np.array([t for t in LOOKS if t < horizon]),
+    )
     tangents = np.zeros((2, max(len(physics.values), len(terms.values)), nw))
     preview[:-1, -1], tangents[:, :nw] = 1.0, np.eye(nw)
     return ControlEquations(
@@ -132,7 +139,12 @@ def make_equations(
 
 @hot
 def _write_doubt(
-    record: Record, looks: np.ndarray, variances: np.ndarray, lags: np.ndarray, fresh: np.ndarray, lasting: np.ndarray
+    record: Record,
+    looks: np.ndarray,
+    variances: np.ndarray,
+    lags: np.ndarray,
+    fresh: np.ndarray,
+    lasting: np.ndarray,
 ) -> None:
     means, look, share = record.outputs, 0, 1.0
     for t in range(len(fresh)):
@@ -146,23 +158,27 @@ def _write_doubt(
 
 @hot
 def _follow(record: Record, lags: np.ndarray, ahead: np.ndarray, warm: bool) -> None:
-    """Shift `ahead`, and move it toward the model's outputs in `lags`. Leave there how far behind it stays."""
+    """Shift `ahead`, and move it toward the model's outputs in `lags`. Leave its lag there."""
     means, tuning = record.outputs, record.tuning
     for t in range(len(ahead)):
-        share = max(tuning.following, tuning.nearness**t)
+        share = tuning.following if t else 1.0
         for o in range(ahead.shape[1]):
             goal = means[UNIT, o] * (means[BIAS, o] + (means[TRUST, o] - means[STEERING, o]) * lags[t, o])
             lags[t, o] = (1 - share) * (goal - ahead[min(t + 1, len(ahead) - 1), o]) if warm else 0.0
             ahead[t, o] = goal - lags[t, o]
 
 
-def _scaled(scales: np.ndarray, scratch: np.ndarray, count: tuple[int, ...], x: Any, u: Any, extras: Any) -> Any:
+def _scaled(
+    scales: np.ndarray, scratch: np.ndarray, count: tuple[int, ...], x: Any, u: Any, extras: Any
+) -> Any:
     return tuple((z - centre) * unit for z, centre, unit in zip((*x, *u, *extras), *scales, strict=True))
 
 
 @when_compiled(_scaled)
 def _compiled_scaled(scales: Any, scratch: Any, count: Any, x: Any, u: Any, extras: Any) -> Any:
-    def scale(scales: np.ndarray, scratch: np.ndarray, count: tuple[int, ...], x: Any, u: Any, extras: Any) -> Any:
+    def scale(
+        scales: np.ndarray, scratch: np.ndarray, count: tuple[int, ...], x: Any, u: Any, extras: Any
+    ) -> Any:
         write_inputs(scales, x, u, extras, scratch[:, 0])
         return take(scratch, 0, count, 0)
 
@@ -198,7 +214,9 @@ def _correct(means: np.ndarray, after: Any, y: Any, ahead: np.ndarray, i: int) -
 
 
 @formula
-def _through_inputs(sizes: Sizes, slope: np.ndarray, scales: np.ndarray, tangents: np.ndarray, first: int) -> Any:
+def _through_inputs(
+    sizes: Sizes, slope: np.ndarray, scales: np.ndarray, tangents: np.ndarray, first: int
+) -> Any:
     """A slope along the model's inputs, as one along the state and the control."""
     nw, total = len(sizes.both), load(slope, 0, sizes.both) * load(scales, len(slope), sizes.both)
     for i in range(nw, len(slope)):
@@ -223,6 +241,8 @@ def _write_slopes(
             update(own.physics, path.X[t], path.U[t], own.rest[:0])
             push_forward(own.physics, both, physics)
             for i in range(nx):
-                learned = _through_inputs(sizes, J[t, i], scales, physics, extras) * (means[UNIT, i] * means[STEERING, i])
+                learned = _through_inputs(sizes, J[t, i], scales, physics, extras) * (
+                    means[UNIT, i] * means[STEERING, i]
+                )
                 store(slopes[t], i * nw, load(physics, (extras - nx + i) * nw, both) + learned)
             store(slopes[t], (nx + RISK) * nw, _through_inputs(sizes, risk[t], scales, physics, extras))

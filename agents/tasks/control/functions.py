@@ -1,5 +1,6 @@
 """A user's physics, residuals and constraints as two programs, checked against the functions themselves."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,18 +8,17 @@ import numpy as np
 
 from srfgp.support import tracing
 from srfgp.support.programs import Program, update
-from srfgp.support.symbols import Graph, Symbol, keep
+from srfgp.support.symbols import Graph, Line, Symbol, keep
 
 Function = Callable[..., Any]
-PROBES = 40  # points at which a function is tried
-NOTHING = np.empty(0)
+PROBES = 80  # points at which a function is tried
 
 
 class Traced(NamedTuple):
     name: str
     function: Function
     program: Program
-    lines: list[tuple[str, int]]  # of source, behind each of the program's values
+    lines: list[Line]  # of source, behind each of the program's values
     size: int  # of its result
     takes_reference: bool
 
@@ -30,7 +30,8 @@ class Traced(NamedTuple):
         """For a last run that was not finite. It names the first line that made such a value."""
         first = len(self.lines) - len(self.program.code)
         line = self.lines[first + int(np.argmin(np.isfinite(self.program.values[first:, 0])))]
-        return ValueError(f"{self.name} returns NaN or infinity {where}{tracing.quoted(*line)}")
+        place = tracing.quoted(*line) if line else tracing.blame(self.function)
+        return ValueError(f"{self.name} returns NaN or infinity {where}{place}")
 
 
 class Functions:
@@ -72,6 +73,11 @@ class Functions:
             wanted = f"{len(x)} numbers, one for each in the observation, and not {len(after)}"
             raise ValueError(f"physics must return {wanted}{tracing.blame(physics)}")  # type: ignore[arg-type]
         costs, limits = traced("residuals", residuals, x, u, given), traced("constraints", constraints, x, u)
+        if any(map(tracing.is_comparison, limits)):
+            raise ValueError(
+                f"constraints must return amounts that are at most 0, as x[0] - 5, and not a comparison"
+                f"{tracing.blame(constraints)}"  # type: ignore[arg-type]
+            )
         if not costs:
             raise ValueError(f"residuals must return at least one number{tracing.blame(residuals)}")
         # The commonest fault of physics is a wrong factor, which is linear in the change that it predicts.
@@ -80,36 +86,37 @@ class Functions:
         groups = costs, [g for g in limits if not steered(g)], [g for g in limits if steered(g)]
         self.physics = tracing.assemble(graph, after + changes)[0]
         self.terms = tracing.assemble(graph, [term for group in groups for term in group])[0]
+        parts = (part for program in (self.physics, self.terms) for part in program[:2])
+        self.digest = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()  # before any run
         self.extras, self.references, self.counts = len(changes), len(r), tuple(map(len, groups))
 
     def check_finite(self, x: np.ndarray, controls: np.ndarray, r: np.ndarray) -> None:
         """Raise a ValueError if some function is not finite at a real observation."""
         for each in self.traced:
-            if not any(np.isfinite(each.at(x, u, r)).all() for u in np.linspace(*controls, 5)):
+            if not any(np.isfinite(each.at(x, u, r)).all() for u in np.linspace(controls[0], controls[1], 5)):
                 raise each.fault(f"at the observation {x}")
 
 
 def _check(traced: Traced, states: np.ndarray, controls: np.ndarray, r: np.ndarray) -> None:
     """Where the plant runs is not known yet, so states of many sizes are tried, and one must be finite."""
-    rng, finite = np.random.default_rng(0), False
+    rng, (low, high), agreed = np.random.default_rng(0), states, []
+    bounded, finite = high - low < 1e30, False
     for probe in range(PROBES):
-        low, high = states
-        x = 10 ** rng.uniform(-1 - probe / 10, probe / 6) * rng.uniform(-(probe % 2), 1, len(low))
-        bounded = high - low < 1e30
-        x[bounded] = rng.uniform(low[bounded], high[bounded])
-        x, u = np.clip(x, low, high), rng.uniform(*controls)
-        ours = traced.at(x, u, r)
-        if not np.isfinite(ours).all():
-            continue
-        finite = True
-        theirs = _call(traced, x, u, r)
-        if theirs is not None and not np.allclose(theirs, _call(traced, x, u, r), equal_nan=True):  # type: ignore[arg-type]
-            raise ValueError(
-                f"{traced.name} gives different results for the same arguments: leave noise and memory to "
-                f"the plant{tracing.blame(traced.function)}"
-            )
+        shares = rng.uniform(-(probe % 2), 1, 1 if probe % 4 < 2 else len(low)) * np.ones(len(low))
+        x, u = 10 ** rng.uniform(-1 - probe / 20, probe / 12) * shares, rng.uniform(*controls)
+        x[bounded] = low[bounded] + (high - low)[bounded] * np.abs(shares[bounded])
+        x = np.clip(x, low, high)
+        if np.isfinite(ours := traced.at(x, u, r)).all():
+            finite, theirs = True, _call(traced, x, u, r)
+            if theirs is not None:
+                agreed.append(ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-9, 1e-12))
     if not finite:
         raise traced.fault("wherever it was tried")
+    if sum(agreed) < len(agreed) / 3:  # rounding can part them at the wildest points
+        raise ValueError(
+            f"{traced.name} gives different results for the same arguments: leave noise and memory to "
+            f"the plant{tracing.blame(traced.function)}"
+        )
 
 
 def _call(traced: Traced, x: np.ndarray, u: np.ndarray, r: np.ndarray) -> np.ndarray | None:

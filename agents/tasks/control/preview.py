@@ -35,7 +35,10 @@ class Preview:
         ahead = rows[min(k - self.step, 1) if k >= self.step else 0].tolist() if known else None
         now = reference_at(self.reference, k, ahead)
         if k == self.step + 1 and now == ahead:  # otherwise it has been changed, as by an operator
-            rows[-1], rows[:-1] = reference_at(self.reference, k + len(rows) - 1, rows[-1].tolist()), rows[1:].copy()
+            rows[-1], rows[:-1] = (
+                reference_at(self.reference, k + len(rows) - 1, rows[-1].tolist()),
+                rows[1:].copy(),
+            )
         else:
             values = [now]
             for t in range(1, len(rows)):

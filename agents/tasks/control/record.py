@@ -31,8 +31,8 @@ CENTRE, INVERSE_SPREAD = range(2)  # rows of Record.scales
 class Tuning(NamedTuple):
     rate: float = 0.03  # the running means cover about 30 samples,
     slow_rate: float = 0.005  # and the slow ones 200
-    # Errors that the observation cannot explain, such as a hidden lag's, come in runs and follow the controls.
-    # Learning them at face value teaches slopes that are not there, so noise counts as this many times larger,
+    # Errors that the observation cannot explain, such as a hidden lag's, follow the controls. Learning them
+    # at face value teaches slopes that are not there, so noise counts as this many times larger,
     tempering: float = 5.0
     least_noise: float = 0.03  # within this range
     most_noise: float = 3.0
@@ -42,15 +42,14 @@ class Tuning(NamedTuple):
     # A planner seeks out a model's flaws. So it steers by one only once that leaves less of the scatter than:
     exactness: float = 0.05
     # The rest of the correction is read along the last plan. Lest the two chase each other, it moves only
-    following: float = 0.1  # this share of the way at each step,
-    nearness: float = 0.6  # or at the first stages, this to the power of the stage
+    following: float = 0.1  # this share of the way at each step, except for the present one
     foresight: float = 0.8  # of an error one step further ahead, since the model learns on the way there
 
 
 class Record(NamedTuple):
     outputs: np.ndarray  # (ROWS, nx)
     scales: np.ndarray  # (2, nz), of the model's inputs. They are zero until the first observation.
-    count: np.ndarray  # (1,), samples
+    samples: np.ndarray  # (1,), how many it has seen
     blind: bool  # with no physics there is only the model to steer by
     tuning: Tuning
 
@@ -65,8 +64,8 @@ def make_record(states: int, inputs: int, blind: bool, tuning: Tuning) -> Record
 @hot
 def note(record: Record, y: np.ndarray, report: np.ndarray) -> None:
     """Of one error `y` of the physics, and the model's surprise at it."""
-    means, tuning, count = record.outputs, record.tuning, record.count[0] + 1
-    record.count[0], rate, slow = count, max(tuning.rate, 1 / (count + 1)), max(tuning.slow_rate, 1 / count)
+    means, tuning, count = record.outputs, record.tuning, record.samples[0] + 1
+    record.samples[0], rate, slow = count, max(tuning.rate, 1 / (count + 1)), max(tuning.slow_rate, 1 / count)
     for o in range(len(y)):
         most = tuning.limit * max(report[DEVIATION, o], np.sqrt(means[MISS, o]))
         error, correction = clamp(report[ERROR, o], -most, most), y[o] - report[ERROR, o]

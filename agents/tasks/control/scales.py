@@ -15,12 +15,17 @@ def survey(functions: Functions, x: np.ndarray, bounds: np.ndarray, steps: int) 
 
     Return the centre and the spread of each of the model's inputs, and the unit of each state's error.
     """
-    rng, nx, rows, changes = np.random.default_rng(0), len(x), [np.zeros((len(x) + len(bounds[0]) + functions.extras, 1))], [np.zeros((len(x), 1))]
+    rng, nx, rows, changes = (
+        np.random.default_rng(0),
+        len(x),
+        [np.zeros((len(x) + len(bounds[0]) + functions.extras, 1))],
+        [np.zeros((len(x), 1))],
+    )
     physics, extras = functions.physics, functions.extras
     states, usual = np.tile(x[:, None], ROLLOUTS), np.zeros(nx)
     with np.errstate(all="ignore"):
         for step in range(steps):
-            controls = rng.uniform(*bounds[:, :, None], (bounds.shape[1], ROLLOUTS))
+            controls = rng.uniform(bounds[0], bounds[1], (ROLLOUTS, bounds.shape[1])).T
             after = np.array(outputs(physics, 0, (0,) * (nx + extras), states, controls, ()))
             moved = after[:nx] - states
             # An unstable plant runs away, which says nothing of where it will be held. Those start again.
@@ -34,7 +39,9 @@ def survey(functions: Functions, x: np.ndarray, bounds: np.ndarray, steps: int) 
         centre = np.concatenate([x, bounds.mean(axis=0), np.zeros(extras)])
         spread, change = _typical(np.hstack(rows) - centre[:, None]), _typical(np.hstack(changes))
     # Of a state that nothing moves, only its size is known.
-    spread = np.where(spread > 1e-9 * np.abs(centre), spread, np.where(centre, ROUGHNESS * np.abs(centre), 1.0))
+    spread = np.where(
+        spread > 1e-9 * np.abs(centre), spread, np.where(centre, ROUGHNESS * np.abs(centre), 1.0)
+    )
     change = np.where(change > 1e-9 * spread[:nx], change, spread[:nx] / steps)
     return centre, spread, ROUGHNESS * change
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from srfgp.agents.models.gp.posterior import NOISE
 from srfgp.agents.tasks.control.equations import AWAITED, STEP, ControlEquations, write_inputs
 from srfgp.agents.tasks.control.record import UNIT, Record, note, write_noise
 from srfgp.support.arrays import put
@@ -19,10 +20,16 @@ class Sampler(NamedTuple):
     record: Record
     clock: np.ndarray
     error: np.ndarray  # (nx,), of the physics at the last sample
-    noise: np.ndarray  # (nx,), the variances by which the model weighs a sample, if it is the task's own
+    levels: np.ndarray  # the `Posterior.outputs` of the task's own model, or else scratch
 
     def sample(
-        self, before: np.ndarray, action: np.ndarray, after: np.ndarray, model: Any, z: np.ndarray, y: np.ndarray
+        self,
+        before: np.ndarray,
+        action: np.ndarray,
+        after: np.ndarray,
+        model: Any,
+        z: np.ndarray,
+        y: np.ndarray,
     ) -> bool:
         update(self.physics, before, action, action[:0])
         values, size = self.physics.values[:, 0], 0.0
@@ -38,7 +45,7 @@ class Sampler(NamedTuple):
         self.clock[AWAITED] = 0.0
         if sampled and learning:
             note(self.record, self.error, report)
-            write_noise(self.record, self.noise)
+            write_noise(self.record, self.levels[NOISE])
 
 
 @kernel
@@ -55,7 +62,7 @@ class Stepper(NamedTuple):
         return 1.0
 
     def override(self, start: np.ndarray, exploring: bool, control: np.ndarray) -> bool:
-        count = int(self.sampler.record.count[0])
+        count = int(self.sampler.record.samples[0])
         probing = exploring and count < len(self.probes)
         if probing:
             put(control, 0, self.probes[count])

@@ -45,7 +45,7 @@ class ControlTask(CompiledTask):
         rest: The action that the first plan starts from, and the last resort. By default, mid-range.
     """
 
-    doubts = True
+    doubts = counts_steps = True
     default_risk = Caution()
     risk_stride = 4
     tuning = Tuning()
@@ -67,7 +67,9 @@ class ControlTask(CompiledTask):
         self.env, self.reference, (self.low, self.high) = env, reference, self._bounds
         self.horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
         self.rest = self._bounds.mean(axis=0) if rest is None else np.array(rest, np.float64).ravel()
-        if self.rest.shape != self.low.shape or not np.all((self.low <= self.rest) & (self.rest <= self.high)):
+        if self.rest.shape != self.low.shape or not np.all(
+            (self.low <= self.rest) & (self.rest <= self.high)
+        ):
             raise ValueError(f"rest must be an action between {self.low} and {self.high}, not {rest!r}")
         self._first = np.array([] if reference is None else reference_at(reference, 0, None))
         self.functions = Functions(physics, residuals, constraints, states, self._bounds, self._first)
@@ -86,7 +88,7 @@ class ControlTask(CompiledTask):
 
     @property
     def status(self) -> str:
-        """Of the last action: "ok", "infeasible" if its plan passes a constraint, or "failed" if it had none."""
+        """Of the last action: "ok", "infeasible" if its plan passes a constraint, or "failed" for none."""
         return STATUSES[int(self.memory[STATUS])]
 
     @property
@@ -98,9 +100,11 @@ class ControlTask(CompiledTask):
         """What the physics and all that has been learned predict for one state and action."""
         x, u, means = np.array(x, np.float64), np.array(u, np.float64).ravel(), self._record.outputs
         if x.shape != (self.state_dim,) or u.shape != self.low.shape:
-            raise ValueError(f"x must have {self.state_dim} numbers and u {len(self.low)}, not {x.shape, u.shape}")
+            raise ValueError(
+                f"x must have {self.state_dim} numbers and u {len(self.low)}, not {x.shape, u.shape}"
+            )
         after = np.array(outputs(self.functions.physics, 0, (0,) * (self.input_dim - len(u)), x, u, ()))
-        if self._model is None or not self._record.count[0]:
+        if self._model is None or not self._record.samples[0]:
             return after[: len(x)]
         z = (np.concatenate([x, u, after[len(x) :]]) - self._record.scales[0]) * self._record.scales[1]
         return after[: len(x)] + means[UNIT] * (means[BIAS] + means[TRUST] * self._model.mean(z)[0])
@@ -110,7 +114,7 @@ class ControlTask(CompiledTask):
         sizes = self.input_dim, self.output_dim, FEATURES
         if self._blind:
             return SRFGP(*sizes, seed=seed, adapt=True)
-        noise = 0.01 + 1e-8 * np.arange(self.output_dim)  # unequal, so that each output has its own covariance
+        noise = 0.01 + 1e-8 * np.arange(self.output_dim)  # unequal, which gives each its own covariance
         return SRFGP(*sizes, np.sqrt(self.input_dim), 1.0, noise, seed, linear=True, adapt=True)
 
     def _start_afresh(self) -> None:
@@ -135,20 +139,21 @@ class ControlTask(CompiledTask):
             )
         if model.columns is not None:
             raise ValueError(
-                "this model was fitted to a log's columns, and a ControlTask needs one of the physics's errors: "
+                "this model was fitted to a log's columns, and a ControlTask learns the physics's errors: "
                 "leave model out, and give recorded transitions to warm"
             )
         self._model = model
 
     def kernel(self, horizon: int) -> Stepper:
         self.memory = np.zeros(CLOCK + horizon * self.state_dim)
-        record, noise = self._record, np.zeros(self.output_dim)
+        record, levels = self._record, np.zeros((NOISE + 1, self.output_dim))
         self._equations = own = make_equations(self.functions, horizon, self.rest, record, self.memory)
         if type(self._model) is SRFGP and not self._blind and self._is_default(self._model):
-            write_noise(record, noise := self._model.posterior.outputs[NOISE])
+            levels = self._model.posterior.outputs
+            write_noise(record, levels[NOISE])
         shape = (2 * self.input_dim + 8) * self._blind, len(self.low)
         probes = self.rest + PROBING * (self.high - self.low) * np.random.default_rng(0).uniform(-1, 1, shape)
-        sampler = Sampler(own.physics, record, own.clock, np.zeros(self.output_dim), noise)
+        sampler = Sampler(own.physics, record, own.clock, np.zeros(self.output_dim), levels)
         return Stepper(own, sampler, np.clip(probes, self.low, self.high))
 
     def _is_default(self, model: SRFGP) -> bool:
@@ -171,14 +176,14 @@ class ControlTask(CompiledTask):
     def meet(self, observation: np.ndarray) -> None:
         """Check the functions at the plant's first observation, and take the model's scales from it."""
         record, functions = self._record, self.functions
-        if not record.count[0]:
+        if not record.samples[0]:
             functions.check_finite(observation, self._bounds, self._first)
         if not record.scales.any():
             centre, spread, record.outputs[UNIT] = survey(functions, observation, self._bounds, self.horizon)
             record.scales[:] = centre, 1 / spread
 
     def _learned(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self._record, name) for name in ("outputs", "scales", "count")}
+        return {name: getattr(self._record, name) for name in ("outputs", "scales", "samples")}
 
     def state(self) -> dict[str, Any]:
         return copy.deepcopy(self._learned())
@@ -193,7 +198,9 @@ class _Unconnected(gym.Env):
     def __init__(self, states: int, low: Numbers, high: Numbers) -> None:
         first, second = (np.array(bound, np.float64).ravel() for bound in (low, high))
         if first.shape != second.shape or not np.all(first <= second):
-            raise ValueError(f"low and high must be two actions with low at most high, not {low!r} and {high!r}")
+            raise ValueError(
+                f"low and high must be two actions with low at most high, not {low!r} and {high!r}"
+            )
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (states,), np.float64)
         self.action_space = gym.spaces.Box(first, second, dtype=np.float64)
 

@@ -309,6 +309,12 @@ class _StandIn:
     def __getattr__(self, name: str) -> Any:
         return stand_in(getattr(self._real, name))
 
+    def __eq__(self, other: object) -> bool:
+        return self._real == other
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         ready = map(_row if isinstance(self._real, np.ufunc) else _numbers, arguments)
         return viewed(self._real(*ready, **options))

@@ -135,7 +135,7 @@ def _refuse_plain_parts(agent: Controller) -> None:
 def _state(loop: Any) -> _State:
     calls = loop.bind()
     arrays = [leaf for call in calls for leaf in leaves(call.parts) if isinstance(leaf, np.ndarray | np.void)]
-    memories = [memory_of(array) for array in arrays if array.size]
+    memories = [np.asarray(array).reshape(-1).view(np.uint8) for array in arrays if array.size]
     spans = sorted({(memory.ctypes.data, len(memory)) for memory in memories})
     if any(start + size > following for (start, size), (following, _) in itertools.pairwise(spans)):
         raise ValueError("two of this agent's arrays overlap in part, and their copies would drift apart")

@@ -126,11 +126,13 @@ def _solve(
             _take_step(limits.step, path, work.change)
             rollout(sizes, equations, pointwise, steering, work.bounds, joined, path)
             cost = total_costs(path, shaping, work.costs)
-        before, fall = (cost + _penalty(limits, path, work.bounds)) * (1.0 if joined else JOINING), 0.0
+        before, fall = cost + _penalty(limits, path, work.bounds), 0.0
         for fraction in FRACTIONS:
             follow(sizes, equations, model, start, steering, work.change, fraction, work.bounds, trial)
             tried = total_costs(trial, shaping, work.costs)
             fall = before - tried - _penalty(limits, trial, work.bounds)
+            if not joined and tried < JOINING * cost:  # it need only come within the constraints' scales
+                fall += JOINING * before + LIMIT_WEIGHT * cost
             if fall > 0:
                 cost = tried
                 for part in range(len(path)):

@@ -114,7 +114,7 @@ class ControlTask(CompiledTask):
         sizes = self.input_dim, self.output_dim, FEATURES
         if self._blind:
             return SRFGP(*sizes, seed=seed, adapt=True)
-        noise = 0.01 + 1e-8 * np.arange(self.output_dim)  # unequal, which gives each its own covariance
+        noise = 0.01 + 1e-8 * np.arange(self.output_dim)  # unequal, for a covariance each
         return SRFGP(*sizes, np.sqrt(self.input_dim), 1.0, noise, seed, linear=True, adapt=True)
 
     def _start_afresh(self) -> None:
@@ -134,7 +134,7 @@ class ControlTask(CompiledTask):
     def check(self, model: Model, planner: Planner) -> None:
         if self.constrained and not planner.strict:
             raise ValueError(
-                f"{type(planner).__name__} only charges for passing a constraint, and cannot keep one in your "
+                f"{type(planner).__name__} only charges for a constraint, and cannot keep one in your "
                 "units: plan with ILQR or Collocation"
             )
         if model.columns is not None:

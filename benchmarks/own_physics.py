@@ -91,7 +91,7 @@ def quadrotors(seeds):
         gain = min(GAINS, key=lambda gain: sum(fly(seed, wind, gain, 2 * LAP)[0] for seed in range(2)))
         setups = {
             "Physics alone": (10, {"steps": 2 * LAP} | FROZEN),
-            f"Disturbance observer, gain {gain}": (None, {"steps": 2 * LAP, "gain": gain}),
+            f"Disturbance observer, gain {gain}": (20, {"steps": 2 * LAP, "gain": gain}),
             "Default": (None, {}),
         }
         for name, (count, parts) in setups.items():

@@ -14,11 +14,10 @@ DT, SIZE, PACE = 0.02, np.array([1.25, 0, 0.75]), np.array([1.5, 0, 3])
 def physics(x, u):
     """Position, velocity and Euler angles, under a thrust and three body rates. It knows of no air."""
     (sr, sp, sy), (cr, cp, cy) = np.sin(x[6:9]), np.cos(x[6:9])
-    push = u[0] / 0.5 * np.array([cy * sp * cr + sy * sr, sy * sp * cr - cy * sr, cp * cr]) - [0, 0, 9.81]
+    push = u[:1] / 0.5 * np.array([cy * sp * cr + sy * sr, sy * sp * cr - cy * sr, cp * cr]) - [0, 0, 9.81]
     turn = (u[2] * sr + u[3] * cr) / cp
-    return x[:9] + DT * np.array(
-        [*(x[3:6] + DT / 2 * push), *push, u[1] + turn * sp, u[2] * cr - u[3] * sr, turn]
-    )
+    rates = u[1] + turn * sp, u[2] * cr - u[3] * sr, turn
+    return x[:9] + DT * np.array([*(x[3:6] + DT / 2 * push), *push, *rates])
 
 
 def fly(wind, rng):

@@ -30,6 +30,7 @@ TOLERANCE = 5e-3  # of a constraint's scale, by which a feasible plan may pass i
 NEAR = 0.05  # of that scale: feedback holds a constraint no harder when it is nearer than this
 ALARM = 0.05  # of that scale: a plan that passes by more is also solved for afresh
 RESTART = 3.0  # times `restart`: a previewed reference raises the cost even when all is well
+NUDGE = 0.02  # of each control's range, from the guess to where a cold solve starts
 JOINING = 100.0  # times its cost, beyond which the system has not followed a cold plan
 STRUGGLING = 100.0  # damping from which a solve has likely stuck in a poor minimum, and is also made afresh
 
@@ -106,6 +107,7 @@ def _solve(
     )
     copy_course(steering, course)
     if cold:
+        _nudge(steering.U, work.bounds)
         rollout(sizes, equations, pointwise, steering, work.bounds, not cold, path)
     else:
         follow(sizes, equations, model, start, course, work.change, 0.0, work.bounds, path)
@@ -147,6 +149,15 @@ def _solve(
             break
     _measure(limits, path, work.bounds)
     return cost, damping
+
+
+@hot
+def _nudge(U: np.ndarray, bounds: np.ndarray) -> None:
+    """Symmetry can leave no gradient at the guess, as for a torque that is the square of a current."""
+    for t in range(len(U)):
+        for j in range(U.shape[1]):
+            nudge = NUDGE * (bounds[1, j] - bounds[0, j])
+            U[t, j] += nudge if U[t, j] + nudge <= bounds[1, j] else -nudge
 
 
 @hot

@@ -31,14 +31,9 @@ def fly(wind, rng):
 
 
 BOUNDS = {"low": [0, -4, -4, -1], "high": [15, 4, 4, 1], "horizon": 40}
+WEIGHTS = np.repeat([10, 1, 1, 0.1, 0.2], [3, 3, 3, 1, 3])  # position, velocity, angles, thrust and rates
 PROBLEM = {
-    "residuals": lambda x, u, r: (
-        10 * (x[:3] - r[:3]),
-        x[3:6] - r[3:],
-        x[6:9],
-        0.1 * (u[0] - 4.9),
-        0.2 * u[1:],
-    ),
+    "residuals": lambda x, u, r: WEIGHTS * np.concatenate([x[:6] - r, x[6:9], u - [4.9, 0, 0, 0]]),
     "reference": lambda k: (SIZE * np.sin(PACE * k * DT), SIZE * PACE * np.cos(PACE * k * DT)),
 }
 

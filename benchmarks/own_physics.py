@@ -90,8 +90,8 @@ def quadrotors(seeds):
     for wind in 4.2, 8.5:
         gain = min(GAINS, key=lambda gain: sum(fly(seed, wind, gain, 2 * LAP)[0] for seed in range(2)))
         setups = {
-            "Physics alone": (10, {"steps": 2 * LAP} | FROZEN),
-            f"Disturbance observer, gain {gain}": (20, {"steps": 2 * LAP, "gain": gain}),
+            "Physics alone": (5, {"steps": 2 * LAP} | FROZEN),
+            f"Disturbance observer, gain {gain}": (10, {"steps": 2 * LAP, "gain": gain}),
             "Default": (None, {}),
         }
         for name, (count, parts) in setups.items():

@@ -37,7 +37,7 @@ STRUGGLING = 100.0  # damping from which a solve has likely stuck in a poor mini
 
 @optional
 def tighten(risk: Any, equations: Any, model: Any, work: Work) -> None:
-    """Write `work.limits.margins`, once `work.path` has its slopes and its feedback."""
+    """Raise `work.limits.margins`, once `work.path` has its slopes and its feedback."""
     for t in range(len(work.shaping.margins)):
         put(work.limits.margins[t], 0, work.shaping.margins[t])
 
@@ -106,13 +106,15 @@ def _solve(
         np.nan,
     )
     copy_course(steering, course)
+    fill(limits.margins, 0.0)
     if cold:
         _nudge(steering.U, work.bounds)
         rollout(sizes, equations, pointwise, steering, work.bounds, not cold, path)
     else:
         follow(sizes, equations, model, start, course, work.change, 0.0, work.bounds, path)
     for iteration in range(solver.iterations * solver.rescue + 1 if cold else solver.iterations):
-        joined, fresh = iteration > 0 or not cold, iteration == 0 or cold
+        # Margins only grow within a solve, and are measured again wherever the plan has moved to.
+        joined, fresh = iteration > 0 or not cold, iteration == 0 or cold or len(limits.passed) > 0
         if fresh:
             risk.shape(model, path, work.shaping)
         cost = total_costs(path, shaping, work.costs)

@@ -55,6 +55,7 @@ class Caution(Risk):
         if shaper.deviations and np.isfinite(cost := problem.cost(path, costed)):
             gather(work.limits, path, problem.expand(path, costed)[0], work.bounds)
             find_feedback(work, cost)
+            work.limits.margins[:] = 0.0
             shaper.tighten(problem.equations, problem.snapshot, work)
             shaping.margins[:] = work.limits.margins[:, : problem.n_constraints]
         return shaping
@@ -111,7 +112,8 @@ def _spread(
                 for j in range(nx):
                     drift, shared = drift + row[j] * drifts[j, i], shared + row[j] * covariance[j, i]
                 variance += drift * drift + shared * row[i]
-            margins[t, k] = own.deviations * np.sqrt(variance) if 0 < variance < np.inf else 0.0
+            if 0 < variance < np.inf:
+                margins[t, k] = max(margins[t, k], own.deviations * np.sqrt(variance))
         for j in range(nu):
             reserve = min(margins[t, count + j], MOST_RESERVE * (bounds[1, j] - bounds[0, j]))
             margins[t, count + j] = margins[t, count + nu + j] = reserve

@@ -75,6 +75,23 @@ def test_without_caution_the_same_start_passes_the_limit():
     )
 
 
+def test_a_plan_that_jumps_away_from_the_data_backs_off_at_once():
+    def gap(risk):
+        """From the limit, when the set point falls after a long rest."""
+        goal = [0.877]
+        agent = make_agent(
+            {"risk": risk}, reference=lambda k: goal, constraints=lambda x, u: (u[0] - 400, x[1] - 328)
+        )
+        x = START
+        for k in range(101):
+            goal[0] = 0.877 if k < 100 else 0.3
+            u = agent.predict(x)[0]
+            agent.observe(x, u, 0.0, x := np.array(exact(x, u)))
+        return 328 - agent.plans[0].X[1, 1]
+
+    assert gap(Caution()) > 0.3 > abs(gap(TRUSTING))
+
+
 def test_it_learns_what_the_physics_gets_wrong():
     agent = make_agent()
     points = run(agent, 400)[0][100::20]

@@ -200,7 +200,7 @@ if __name__ == "__main__":
         }
         reactors(seeds, setups)
     if "variants" in options.only:
-        setups = {f"`VariancePenalty({w})`": (None, {"risk": VariancePenalty(w)}) for w in (0.3, 3, 30)}
+        setups = {f"`VariancePenalty({w})`": (None, {"risk": VariancePenalty(w)}) for w in (0.3, 1, 3)}
         setups |= {"`Mean()`": (None, {"risk": Mean()}), "`Collocation`": (5, {"planner": Collocation()})}
         reactors(seeds, setups | {"`physics=None`": (None, {"physics": None})})
     if "quadrotor" in options.only:

@@ -27,7 +27,7 @@ from srfgp.agents.models import SRFGP, Model, from_record, to_record
 from srfgp.agents.spaces import Spaces, bare_env
 from srfgp.agents.tasks.racing.estimator import make_runs
 from srfgp.agents.tasks.racing.task import Racing
-from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE
+from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, Weights
 from srfgp.envs.datasheet import Datasheet
 from srfgp.envs.tracks.track import Track
 from srfgp.support.binding import Bound, leaves
@@ -37,6 +37,7 @@ from srfgp.support.files import PathLike, read_archive, write_archive
 REACH = 345.0  # m of road ahead for a full-size car
 SPEED_SPAN = 3.0  # m/s between a target speed and a full-size car's, which count as a full pedal
 PERIODS = 0.005, 0.2  # s
+LEAST_MARGIN = 0.085  # m from an edge. A map's pixels and a servo's steps do not shrink with the car.
 LEAST_CAP = 0.01  # m/s
 LEARNED_WITH = "wheelbase", "control", "max_steering", "rear_axle"  # which a loaded driver must keep
 
@@ -45,7 +46,8 @@ class DriverTask(Racing):
     def __init__(self, track: Track, settings: dict[str, Any]) -> None:
         wheelbase, scale = settings["wheelbase"], settings["wheelbase"] / WHEELBASE
         rear, rate = settings["rear_axle"], settings["steering_rate"] or STEERING_RATE / math.sqrt(scale)
-        body = {name: settings[name] for name in ("length", "width")}
+        extra = max(LEAST_MARGIN - scale * Weights().near_margin, 0.0)
+        body = {"length": settings["length"], "width": settings["width"] + 2 * extra}
         sheet = Datasheet(
             settings["dt"],
             wheelbase - rear,

@@ -182,3 +182,9 @@ def test_it_remembers_where_the_road_was_wet(seed):
     grips = driver.task.pilot.grips
     apart = (np.arange(len(grips)) / len(grips) * track.length - corner + 60) % track.length
     assert grips[apart < 100].min() < 0.95 and np.median(grips[apart > 100]) > 1
+
+
+def test_a_model_car_keeps_more_than_its_share_of_the_margin():
+    env = rig.dry(SEED, car="f1tenth", dt=0.02, walls=True)
+    run = rig.drive(env, rig.new_driver(env, max_speed=3.0), 1)
+    assert not run.failed and run.clearance > 0.1

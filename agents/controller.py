@@ -3,30 +3,39 @@
 import contextlib
 import copy
 from collections import deque
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 from srfgp.agents import saving
 from srfgp.agents.loop import Loop, Row
 from srfgp.agents.models.base import Model
-from srfgp.agents.planners import Plan, Planner, Problem
+from srfgp.agents.planners import Guided, Plan, Planner, Problem
 from srfgp.agents.rehearsal import rehearse
-from srfgp.agents.risk import Risk
+from srfgp.agents.risk import Mean, Risk
 from srfgp.agents.spaces import Spaces
 from srfgp.agents.tasks import CompiledTask, Function, GenericTask, RacingTask, Task, Transition, make_task
 from srfgp.agents.tasks.wrappers import StepCheck, refuse_drifting_scales
+from srfgp.agents.vectors import races, recorded_columns, rows_of, single
 from srfgp.support.checks import whole_number
 from srfgp.support.files import PathLike
 from srfgp.support.layers import changed_meaning
+
+if TYPE_CHECKING:
+    from minari import MinariDataset
+    from stable_baselines3.common.vec_env import VecEnv
+
+Observation = ArrayLike | Mapping[str, Any]
 
 
 class Controller:
     """Learns a model of `env` from each transition, and acts by planning with it.
 
+    env: a Gymnasium env or, for the generic task, a vector env of Gymnasium or Stable-Baselines3.
     model, planner, risk: the parts; None takes the task's default. `model` may also be a function of
         (input_dim, output_dim), such as a model's class.
     task: "racing", "generic" or a `Task`. By default an env with a datasheet gets the racing one.
@@ -39,7 +48,7 @@ class Controller:
 
     def __init__(
         self,
-        env: gym.Env,
+        env: "gym.Env | VectorEnv | VecEnv",
         *,
         model: Model | Callable[[int, int], Model] | None = None,
         planner: Planner | None = None,
@@ -53,16 +62,30 @@ class Controller:
         replan_every: int = 1,
         replay: int = 1,
     ) -> None:
-        self.env, self.spaces = env, Spaces(env)
+        self.env: Any = env
+        env = single(env)
+        self.spaces = Spaces(env)
         self.seed = whole_number("seed", seed, 0)
-        self.task = make_task(env, task, reward, terminated)
+        self.task = make_task(env, task, reward, terminated, self.seed)
         refuse_drifting_scales(env, isinstance(self.task, GenericTask))
+        generic = isinstance(self.task, GenericTask)
+        if env is not self.env and (not generic or (task is None and races(self.env))):
+            raise ValueError("this task learns from one env: make one with gym.make, or pass task='generic'")
         sizes = self.task.input_dim, self.task.output_dim
+        if planner is None:  # the generic task's own planner has no place for another model or a risk
+            own = model is None and risk in (None, Mean()) and replan_every == replay == 1
+            planner = self._default_planner(own)
+        self.planner: Planner = _part("planner", Planner, planner)
+        if isinstance(planner, Guided):
+            if not isinstance(self.task, GenericTask) or risk not in (None, Mean()) or replay != 1:
+                raise ValueError(
+                    "Guided needs the generic task, and takes no risk or replay: use CEM or MPPI"
+                )
+            model = model or self.task.world_model
         model = self.task.default_model(self.seed) if model is None else model
         self.model: Model = _part("model", Model, model(*sizes) if callable(model) else model)
         if (self.model.input_dim, self.model.output_dim) != sizes:
             raise ValueError(f"this task needs a model with {sizes[0]} inputs and {sizes[1]} outputs")
-        self.planner: Planner = _part("planner", Planner, planner or self._default_planner())
         self.risk: Risk = _part("risk", Risk, risk or self.task.default_risk)
         self.task.check(self.model, self.planner)
         self.risk.check(self.task, self.planner)
@@ -80,13 +103,15 @@ class Controller:
         if self._can_pose(self.spaces.example):  # which checks the task's shapes, and compiles
             self._ready(self.spaces.example).bind()
 
-    def _default_planner(self) -> Planner:
-        return self.task.default_planner
+    def _default_planner(self, own_parts: bool) -> Planner:
+        generic = self.task if isinstance(self.task, GenericTask) else None
+        return generic.sampler if generic and not own_parts else self.task.default_planner
 
     def _notice_env(self) -> None:
-        self._check_step = StepCheck(self.env) if isinstance(self.task, RacingTask) else None
-        self._filtered = self.env.has_wrapper_attr("applied_action")
-        if self._filtered and (found := changed_meaning(self.env)) and found[1] == "actions":
+        env = single(self.env)
+        self._check_step = StepCheck(env) if isinstance(self.task, RacingTask) else None
+        self._filtered = env.has_wrapper_attr("applied_action")
+        if self._filtered and (found := changed_meaning(env)) and found[1] == "actions":
             raise ValueError(f"{found[0]} hides which action the safety filter applied: remove it")
 
     def _can_pose(self, observation: np.ndarray) -> bool:
@@ -97,8 +122,9 @@ class Controller:
             return True
         return False
 
-    def _ready(self, observation: np.ndarray) -> Loop:
+    def _ready(self, observation: Any) -> Loop:
         if self._loop is None:
+            observation = self.spaces.observations(observation)
             parts = self.task, self.model, self.planner, self.risk, self.spaces
             self._loop = Loop(*parts, observation, self.replan_every, self.recent)
         return self._loop
@@ -134,7 +160,7 @@ class Controller:
 
     def predict(
         self,
-        observation: ArrayLike,
+        observation: Observation,
         state: Any = None,
         episode_start: ArrayLike | None = None,
         deterministic: bool = False,
@@ -164,7 +190,15 @@ class Controller:
         if exploring and self.num_timesteps < self.random_steps:
             loop.row = Row(None, self.task.memory if self.task.counts_steps else None)
             return self.spaces.random_action(np.random.default_rng((self.seed, self.num_timesteps, 0)))
+        if not self.keep_learning and isinstance(self.task, GenericTask):
+            exploring = False  # novelty is worth nothing to an agent that will not learn from it
         return self.spaces.fitted(loop.act(observation, exploring, self.seed, self.num_timesteps))
+
+    def policy(self, observation: Observation) -> np.ndarray:
+        """The generic task's learned policy alone: no plan, no memory and no exploring, in microseconds."""
+        if not isinstance(self.task, GenericTask):
+            raise ValueError(f"{type(self.task).__name__} learns no policy: use predict")
+        return self.spaces.fitted(self.task.policy(self.spaces.observations(observation)))
 
     def cost_terms(self) -> dict[str, float]:
         """The cost of the last plan, split by the task's names for its terms."""
@@ -173,10 +207,10 @@ class Controller:
 
     def observe(
         self,
-        observation: ArrayLike,
+        observation: Observation,
         action: ArrayLike,
         reward: float,
-        next_observation: ArrayLike,
+        next_observation: Observation,
         terminated: bool = False,
         *,
         info: dict[str, Any] | None = None,
@@ -199,14 +233,20 @@ class Controller:
 
     def warm(
         self,
-        observations: ArrayLike,
-        actions: ArrayLike,
-        rewards: ArrayLike,
-        next_observations: ArrayLike,
-        terminated: ArrayLike,
+        observations: "Observation | MinariDataset",
+        actions: ArrayLike | None = None,
+        rewards: ArrayLike | None = None,
+        next_observations: Observation | None = None,
+        terminated: ArrayLike | None = None,
     ) -> Self:
-        """Learn from rows of recorded transitions, in order, or from none of them if one is refused."""
-        columns: tuple[Any, ...] = observations, actions, rewards, next_observations, terminated
+        """Learn from rows of recorded transitions, in order, or from none of them if one is refused.
+
+        A Minari data set stands for all five arguments.
+        """
+        columns: list[Any] = [observations, actions, rewards, next_observations, terminated]
+        if any(column is None for column in columns):
+            columns = recorded_columns(observations)
+        columns = [rows_of(column) if isinstance(column, Mapping) else column for column in columns]
         if len(set(map(len, columns))) != 1:
             raise ValueError(
                 f"each argument needs one row per transition, not {list(map(len, columns))} rows"

@@ -11,6 +11,7 @@ from srfgp.agents.mpc import MPCAgent
 from srfgp.agents.planners import CEM, LBFGS
 from srfgp.agents.risk import Mean, MonteCarlo, Risk
 from srfgp.agents.tasks import make_task
+from srfgp.agents.vectors import single
 
 PETS_SAMPLES = 50  # candidates, each followed by five particles: what holds 20 Hz on one core
 REFERENCE_REPLAY = 100  # samples
@@ -25,7 +26,7 @@ class SRFGPAgent(MPCAgent):
 
         Its plain form plans on the mean. `VariancePenalty()` or `MonteCarlo()` gives a regularised one.
         """
-        task = make_task(env, *map(options.get, ("task", "reward", "terminated")))
+        task = make_task(single(env), options.get("task"), options.get("reward"), options.get("terminated"))
         settings = task.default_model(options.get("seed", 0)).settings()
         settings["adapt"] = False
         parts: dict[str, Any] = {
@@ -54,6 +55,6 @@ class PETSAgent(MPCAgent):
         options = parts | {name: value for name, value in options.items() if value is not None}
         super().__init__(env, **options)
 
-    def _default_planner(self) -> CEM:
-        usual = self.task.default_planner
+    def _default_planner(self, own_parts: bool) -> CEM:
+        usual = super()._default_planner(False)
         return replace(usual if isinstance(usual, CEM) else CEM(), samples=PETS_SAMPLES)

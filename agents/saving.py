@@ -5,9 +5,11 @@ from typing import Any
 
 from srfgp.agents import planners, risk, tasks
 from srfgp.agents.loop import Row
-from srfgp.agents.migration import upgraded
+from srfgp.agents.migration import relearn, upgraded
 from srfgp.agents.models import from_record, to_record
 from srfgp.agents.planners import Plan
+from srfgp.agents.tasks.generic.model import WorldModel
+from srfgp.agents.vectors import single
 from srfgp.support.files import PathLike, read_archive, write_archive
 
 OPTIONS = ("seed", "random_steps", "keep_learning", "replan_every", "replay")
@@ -47,12 +49,17 @@ def _rebuild(cls: type, content: dict[str, Any], env: Any, parts: dict[str, Any]
         if not hasattr(home, name):
             raise ValueError(f"its {kind}, {name}, is not built in: pass one as {kind}=")
         build = getattr(home, name)
-        parts[kind] = build(env, **settings, **functions) if kind == "task" else build(**settings)
-    parts["task"].restore(content["task_state"])
+        parts[kind] = build(single(env), **settings, **functions) if kind == "task" else build(**settings)
     if "model" in parts:
         parts["model"].restore(content["model"]["state"])
+    elif content["model"]["name"] == WorldModel.__name__:
+        parts["model"] = parts["task"].world_model
     else:
         parts["model"] = from_record(content["model"])
+    if "averages" in content["task_state"] and isinstance(parts["task"], tasks.GenericTask):
+        relearn(parts["task"], parts["model"], content["task_state"])
+    else:
+        parts["task"].restore(content["task_state"])
     agent = cls(env, **content["options"] | parts)
     agent.num_timesteps, agent.failures = content["num_timesteps"], content["failures"]
     agent.recent.extend(map(tuple, content["recent"]))

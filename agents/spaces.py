@@ -1,15 +1,17 @@
 """Which envs an agent takes, and the checks on what comes out of them."""
 
+import copy
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import Env
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space, flatten
 from numpy.typing import ArrayLike
 
 from srfgp.agents.tasks.base import Transition
-from srfgp.agents.tasks.wrappers import real_actions
+from srfgp.agents.tasks.wrappers import flat_observations, real_actions
 
 
 def bare_env(size: int, low: ArrayLike, high: ArrayLike) -> Env:
@@ -23,21 +25,17 @@ def bare_env(size: int, low: ArrayLike, high: ArrayLike) -> Env:
 class Spaces:
     def __init__(self, env: Env) -> None:
         if not isinstance(env, Env):
-            raise ValueError(f"an agent needs one Gymnasium env, as from gym.make(...), not {env!r}")
-        observations = env.observation_space
+            raise ValueError(
+                f"an agent needs a Gymnasium env, as from gym.make(...), or a vector env, not {env!r}"
+            )
+        observations = flat_observations(env)
+        self.parts = env.observation_space if isinstance(env.observation_space, Dict) else None
+        self.copy = copy.deepcopy if self.parts else np.array  # of an observation
         self.actions: Any = real_actions(env)
-        if not isinstance(observations, Box):
+        if not isinstance(self.actions, Box | Discrete | MultiDiscrete):
             raise ValueError(
-                f"observations must be a vector, not a {type(observations).__name__}: "
-                "wrap the env in gymnasium.wrappers.FlattenObservation"
+                f"actions must be a Box, Discrete or MultiDiscrete, not {self.actions}: add an ActionWrapper"
             )
-        if len(observations.shape) != 1:
-            raise ValueError(
-                f"observations must be a vector, not of shape {observations.shape}: turn images into a few "
-                "state variables, or wrap a small array in gymnasium.wrappers.FlattenObservation"
-            )
-        if not isinstance(self.actions, Box | Discrete):
-            raise ValueError(f"actions must be a Box or Discrete, not {self.actions}: add an ActionWrapper")
         if isinstance(self.actions, Box) and not self.actions.is_bounded():
             raise ValueError("actions are unbounded: give env.action_space the limits of your actuators")
         self.size, self._box = observations.shape[0], isinstance(self.actions, Box)
@@ -47,6 +45,8 @@ class Spaces:
         self.example = np.clip(np.ones(self.size), observations.low, observations.high)
 
     def observations(self, values: Any, name: str = "observation", rows: bool = False) -> np.ndarray:
+        if self.parts and isinstance(values, Mapping):
+            values = _joined(name, self.parts, values)
         array = _finite(name, values)
         if array.shape[-1:] != (self.size,) or array.ndim > 1 + rows:
             shapes = f"({self.size},) or (n, {self.size})" if rows else f"({self.size},)"
@@ -58,7 +58,7 @@ class Spaces:
         array, space = _finite("action", values), self.actions
         if array.shape != space.shape:
             raise ValueError(f"action must have shape {space.shape}, not {array.shape}")
-        if not self._box and (array != int(array) or int(array) not in space):
+        if not self._box and not (np.array_equal(array, whole := self.fitted(array)) and whole in space):
             raise ValueError(f"action {values!r} is not in {space}")
         return self.fitted(array)
 
@@ -78,7 +78,7 @@ class Spaces:
         space = self.actions
         if isinstance(space, Box):
             return self.action(rng.uniform(space.low - self._whole / 2, space.high + self._whole / 2))
-        return self.action(space.start + rng.integers(space.n))
+        return self.action(space.start + rng.integers(space.n if isinstance(space, Discrete) else space.nvec))
 
     def transition(
         self, observation: Any, action: Any, reward: Any, following: Any, ended: Any
@@ -95,6 +95,27 @@ class Spaces:
             self.observations(following, "next_observation"),
             bool(ended),
         )
+
+
+def _joined(name: str, space: Space, values: Any) -> np.ndarray:
+    """One observation of a Dict space as a vector, or a batch of them as rows."""
+    if isinstance(space, Dict):
+        if not isinstance(values, Mapping) or set(values) != set(space.keys()):
+            raise ValueError(f"{name} must be a dict with the keys {list(space.keys())}")
+        parts = [_joined(f"{name}[{key!r}]", part, values[key]) for key, part in space.items()]
+        if len({part.shape[:-1] for part in parts}) > 1:
+            raise ValueError(f"the parts of {name} have different numbers of rows")
+        return np.concatenate(parts, axis=-1)
+    array, shape = _finite(name, values), space.shape or ()
+    batch = array.shape[: array.ndim - len(shape)]
+    if array.shape != batch + shape or len(batch) > 1:
+        raise ValueError(f"{name} must have shape {shape}, or be rows of that, not {array.shape}")
+    if isinstance(space, Box):
+        return array.reshape(*batch, -1)
+    rows = array.reshape(-1, *shape).astype(space.dtype)
+    if not all(row in space for row in rows):
+        raise ValueError(f"{name} is not in {space}")
+    return np.reshape([flatten(space, row) for row in rows], (*batch, -1))
 
 
 def _finite(name: str, values: Any) -> np.ndarray:

@@ -43,6 +43,8 @@ _SAVED = {"agent": "srfgp.agents:MPCAgent", ARCHIVE_KIND: AGENTS["ppo"].home}
 
 
 def find_agent(name: str) -> Entry:
+    """`name` may go on with changes, as in srfgp:planner=mppi:samples=200."""
+    name = name.partition(":")[0]
     if name not in AGENTS:
         raise ValueError(f"unknown agent {name!r}; choose from {', '.join(AGENTS)}")
     return AGENTS[name]
@@ -53,8 +55,13 @@ def make_agent(name: str, env: gym.Env, seed: int = 0, **keywords: Any) -> "MPCA
     entry = find_agent(name)
     if entry.learns != "never":
         keywords["seed"] = seed
-    if entry.view_task and is_racing(env):
-        keywords.setdefault("task", _import(entry.view_task)(env))
+    view = _import(entry.view_task) if entry.view_task and is_racing(env) else None
+    if ":" in name:
+        if entry.learns != "online":
+            raise ValueError(f"{name}: only srfgp, srfgp-generic and pets take changes after a colon")
+        keywords = _import("srfgp.baselines.ablations:keywords")(name, env, seed, view) | keywords
+    if view and "task" not in keywords:
+        keywords["task"] = view(env, seed=seed)
     return _import(entry.home)(env, **{**entry.keywords, **keywords})
 
 

@@ -14,7 +14,9 @@ def _per_agent(ctx: click.Context, parameter: click.Parameter, text: str | None)
     try:
         if "=" not in text:
             return float(text)
-        return {name.strip(): float(value) for name, value in (item.split("=") for item in text.split(","))}
+        return {
+            name.strip(): float(value) for name, value in (item.rsplit("=", 1) for item in text.split(","))
+        }
     except ValueError:
         raise click.BadParameter(f"expected a number or NAME=NUMBER,NAME=NUMBER, not {text!r}") from None
 
@@ -27,6 +29,7 @@ def _per_agent(ctx: click.Context, parameter: click.Parameter, text: str | None)
     "--agents",
     metavar="NAME,...",
     help="From srfgp, srfgp-generic, pets, oracle, classical, ppo, sac and trpo. "
+    "Changes follow colons, as in srfgp:planner=mppi:samples=200. "
     "[default: srfgp,ppo,sac,trpo, and on a track srfgp-generic]",
 )
 @click.option("--seeds", default=3, type=click.IntRange(min=1), help="Runs of each agent.")

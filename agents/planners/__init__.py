@@ -4,6 +4,7 @@ from srfgp.agents.planners.base import Plan, Planner, PlanningError
 from srfgp.agents.planners.cem import CEM
 from srfgp.agents.planners.collocation import Collocation
 from srfgp.agents.planners.equations import Equations
+from srfgp.agents.planners.guided import Guided
 from srfgp.agents.planners.ilqr import ILQR
 from srfgp.agents.planners.lbfgs import LBFGS
 from srfgp.agents.planners.mppi import MPPI
@@ -16,6 +17,7 @@ __all__ = [
     "MPPI",
     "Collocation",
     "Equations",
+    "Guided",
     "Plan",
     "Planner",
     "PlanningError",

@@ -60,9 +60,9 @@ class SamplingPlanner(Planner):
         `guide` is the guess's controls, where those have feedback.
         """
         (low, high), rng = problem.bounds, problem.rng
-        waves = _waves(problem.horizon, self.colour)
-        weights = rng.standard_normal((self.samples * problem.nu, len(waves)))
-        noise = (weights @ waves).reshape(self.samples, problem.nu, -1)  # stages last, for long inner loops
+        rows = waves(problem.horizon, self.colour)
+        weights = rng.standard_normal((self.samples * problem.nu, len(rows)))
+        noise = (weights @ rows).reshape(self.samples, problem.nu, -1)  # stages last, for long inner loops
         sizes = self.finest ** np.linspace(1, 0, self.samples)[:, None, None]
         sizes[0] = 0.0
         noise *= sizes * np.broadcast_to(deviation, centre.shape).T
@@ -80,7 +80,7 @@ class SamplingPlanner(Planner):
 
 
 @functools.lru_cache(maxsize=16)
-def _waves(length: int, colour: float) -> np.ndarray:
+def waves(length: int, colour: float) -> np.ndarray:
     """Rows that, with independent normal weights, sum to noise of that colour and of variance 1."""
     frequencies = np.arange(min(length // 2 + 1, MAX_WAVES))[:, None]
     angles = frequencies * np.arange(length) * (2 * np.pi / length)

@@ -24,14 +24,18 @@ __all__ = [
 
 
 def make_task(
-    env: gym.Env, task: Task | CompiledTask | str | None, reward: Function | None, terminated: Function | None
+    env: gym.Env,
+    task: Task | CompiledTask | str | None,
+    reward: Function | None,
+    terminated: Function | None,
+    seed: int = 0,
 ) -> Task | CompiledTask:
     """The task that an agent's keywords ask for."""
     given = reward is not None or terminated is not None
     if task is None:
         task = "racing" if is_racing(env) and not given else "generic"
     if task == "generic":
-        return GenericTask(env, reward, terminated)
+        return GenericTask(env, reward, terminated, seed=seed)
     if task != "racing" and not isinstance(task, Task | CompiledTask):
         raise ValueError(f"task must be 'racing', 'generic' or an instance of Task, not {task!r}")
     if given:

@@ -1,6 +1,6 @@
 """Wrappers that an agent cannot work through, refused with the reason and the fix."""
 
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +14,31 @@ def real_actions(env: gym.Env) -> Any:
         if isinstance(layer, gym.wrappers.ClipAction) and layer.action_space == env.action_space:
             return real_actions(layer.env)
     return env.action_space
+
+
+def flat_observations(env: gym.Env) -> gym.spaces.Box:
+    """The observation space as a vector. A Dict's parts are joined in its own order."""
+    space = env.observation_space
+    for part in _leaves(space):
+        if not isinstance(part, gym.spaces.Box) and part is space:
+            raise ValueError(
+                f"observations must be a vector or a Dict of them, not a {type(space).__name__}: "
+                "wrap the env in gymnasium.wrappers.FlattenObservation"
+            )
+        if isinstance(part, gym.spaces.Box) and not (part is space) <= len(part.shape) <= 1:
+            raise ValueError(
+                f"observations must be a vector, not of shape {part.shape}: turn images into a few "
+                "state variables, or wrap a small array in gymnasium.wrappers.FlattenObservation"
+            )
+        if part.shape is None:
+            raise ValueError(f"observations cannot hold a {type(part).__name__}: turn it into a vector")
+    return cast(gym.spaces.Box, gym.spaces.flatten_space(space))
+
+
+def _leaves(space: gym.Space) -> list[gym.Space]:
+    if isinstance(space, gym.spaces.Dict):
+        return [leaf for part in space.values() for leaf in _leaves(part)]
+    return [space]
 
 
 def refuse_drifting_scales(env: gym.Env, learns_reward: bool) -> None:

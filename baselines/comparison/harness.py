@@ -16,7 +16,7 @@ from srfgp.baselines.comparison import executors, plan, summary, tables
 from srfgp.baselines.comparison.folder import REFERENCE, Folder
 from srfgp.baselines.comparison.identity import describe
 from srfgp.baselines.comparison.job import Arena, Contender, Job
-from srfgp.baselines.registry import AGENTS
+from srfgp.baselines.registry import find_agent
 from srfgp.envs.datasheet import is_racing
 from srfgp.support.files import PathLike
 
@@ -128,7 +128,7 @@ def compare(
 
 def _settings(contender: Contender, env: gym.Env) -> dict[str, Any]:
     if contender.learns == "online":
-        on_track = _VIEW if AGENTS[str(contender.agent)].view_task else _RACING
+        on_track = _VIEW if find_agent(str(contender.agent)).view_task else _RACING
         given = on_track if is_racing(env) else _GENERIC
     elif contender.learns == "model-free":
         given = f"Observations and rewards, with {sb3_settings.origin(env)}."

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from srfgp import baselines
 from srfgp.baselines.comparison.meter import BudgetSpent, Meter, MeteredEnv
 from srfgp.baselines.comparison.scoring import Agent, score
-from srfgp.baselines.registry import AGENTS, make_agent
+from srfgp.baselines.registry import find_agent, make_agent
 
 Factory = Callable[[gym.Env, int], Agent]
 
@@ -47,7 +47,7 @@ class Contender:
 
     @property
     def learns(self) -> str | None:
-        return AGENTS[self.agent].learns if isinstance(self.agent, str) else None
+        return find_agent(self.agent).learns if isinstance(self.agent, str) else None
 
 
 class Job(NamedTuple):

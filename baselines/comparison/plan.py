@@ -12,7 +12,7 @@ import gymnasium as gym
 
 from srfgp.baselines.comparison.job import Contender, Factory
 from srfgp.baselines.comparison.scoring import episode_steps
-from srfgp.baselines.registry import find_agent
+from srfgp.baselines.registry import find_agent, make_agent
 from srfgp.baselines.sb3_settings import default_settings
 from srfgp.envs.datasheet import is_racing
 from srfgp.envs.making import make_env, time_limit
@@ -22,7 +22,7 @@ Agents = str | Sequence[str | tuple[str, Factory]] | Mapping[str, str | Factory]
 PerAgent = int | Mapping[str, int] | None
 
 # Default budgets in env steps, sized so that the default comparison takes about five minutes on two cores.
-RACING_STEPS = {"ppo": 2_000_000, "trpo": 500_000, "sac": 60_000, "srfgp-generic": 1_000}
+RACING_STEPS = {"ppo": 2_000_000, "trpo": 500_000, "sac": 60_000, "srfgp-generic": 5_000}
 OTHER_STEPS = {"ppo": 100_000, "trpo": 100_000, "sac": 10_000}
 ONLINE_STEPS = 2_000
 FACTORY_STEPS = 10_000
@@ -100,8 +100,11 @@ def contenders(agents: Agents, env: gym.Env, steps: PerAgent, checkpoints: PerAg
         budget, points, keywords = ONLINE_STEPS if learns else FACTORY_STEPS, CHECKPOINTS, {}
         if learns == "never" and not racing:
             raise ValueError(f"{agent} reads the true car, so it drives only RandomTrack-v0")
+        if learns and ":" in str(agent):
+            make_agent(str(agent), env)  # a change that cannot work is refused before any run
         if learns == "online" and racing:
-            budget, points = RACING_STEPS.get(str(agent), budget), RACING_CHECKPOINTS.get(str(agent), points)
+            base = str(agent).partition(":")[0]
+            budget, points = RACING_STEPS.get(base, budget), RACING_CHECKPOINTS.get(base, points)
         if learns == "model-free":
             require("sb3_contrib", "torch")
             budget, points = (RACING_STEPS if racing else OTHER_STEPS)[str(agent)], MODEL_FREE_CHECKPOINTS

@@ -32,6 +32,7 @@ def check(name, steps, **parts):
     Dispatcher.compile = usual
     assert not locks.buffer, (name, parts, late)
 
+check("Pendulum-v1", 40)
 check("Pendulum-v1", 80, planner=CEM(horizon=3))
 check("CartPole-v1", 50, planner=CEM(horizon=3), risk=MonteCarlo(2), model=ExactGP)
 for planner in ILQR, Collocation, LBFGS:

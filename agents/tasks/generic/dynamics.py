@@ -17,7 +17,8 @@ class Dynamics(NamedTuple):
     high: np.ndarray
     angles: np.ndarray  # the coordinates that wrap
     origins: np.ndarray  # where each coordinate's turn would start
-    choices: int  # as in `Controls`, like the next
+    owners: np.ndarray  # as in `Controls`, like the next two
+    options: np.ndarray
     rounded: bool
     input_size: tuple[int, ...]  # as the length of a tuple, like the next
     state_size: tuple[int, ...]
@@ -28,8 +29,8 @@ class Dynamics(NamedTuple):
         for i in range(len(z)):
             if i < len(x):
                 z[i] = x[i]
-            elif self.choices:
-                z[i] = np.rint(u[0]) == i - len(x) + 1
+            elif len(self.options):
+                z[i] = np.rint(u[self.owners[i - len(x)]]) == self.options[i - len(x)]
             else:
                 z[i] = np.rint(u[i - len(x)]) if self.rounded else u[i - len(x)]
         return take(self.scratch, 0, self.input_size, 0)

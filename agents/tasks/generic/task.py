@@ -1,88 +1,57 @@
-"""Any env with vector observations: the model predicts how each changes, and the plan collects reward."""
+"""Any env with vector observations: it learns the dynamics, the reward, the endings, a value and a policy."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from srfgp.agents.models import SRFGP, Model, Surprise
-from srfgp.agents.models.snapshots import mean_of
-from srfgp.agents.planners import CEM, Equations, Planner
-from srfgp.agents.planners.problem import uncertainties
+from srfgp.agents.planners import CEM, Guided, Planner
 from srfgp.agents.risk import Mean
 from srfgp.agents.tasks.base import Task, Transition
+from srfgp.agents.tasks.generic import scaling
+from srfgp.agents.tasks.generic import world as w
 from srfgp.agents.tasks.generic.controls import Controls
-from srfgp.agents.tasks.generic.dynamics import MAX_INPUTS, TURN, Dynamics
-from srfgp.agents.tasks.generic.endings import Endings
-from srfgp.agents.tasks.wrappers import real_actions
+from srfgp.agents.tasks.generic.equations import GenericEquations
+from srfgp.agents.tasks.generic.imagination import Imagination
+from srfgp.agents.tasks.generic.model import WorldModel
+from srfgp.agents.tasks.generic.training import BATCH, STARTS
+from srfgp.agents.tasks.generic.tuning import tuned
+from srfgp.agents.tasks.wrappers import flat_observations, real_actions
+from srfgp.support.checks import whole_number
 
 Function = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]  # of rows (obs, action, next_obs)
 
 MAX_OBSERVATIONS = 1000
-HORIZON = 20  # steps
-# Once an ending has proved costly, so that one is seen coming. Random plans cannot hold an unstable system
-# for longer, though they can for more steps when there are only a few actions to choose from.
-HAZARD_HORIZON, DISCRETE_HAZARD_HORIZON = 28, 40
-GOAL_HORIZON = 100  # once ending the episode is known to pay: such rewards are sparse and far off
+HORIZON = 20  # steps, for planners that have no way to choose
 RANDOM_STEPS = 10  # before there is anything to plan with
-FEATURES = 128  # of the model; twice as many for more than six inputs
-REWARD_FEATURES = 128
-REWARD_NOISE = 0.1  # of its deviation: rewards have kinks, and only their broad shape matters
-CURIOSITY = 0.3  # reward deviations per nat that a step would teach the model
-MOST_NATS = 1.0  # that a step counts for beside a reward, or plans would chase what is furthest from the data
-SPARSE_CURIOSITY = 1e4  # while no state pays more than another, there is nothing to do but look
-UNKNOWN_LIMITS = 0.3  # hazard at a whole range from the usual state, once an ending has proved costly
-RISK_WEIGHT = 1.0  # reward deviations, at the prior's uncertainty
-OPTIMISM = 0.1  # reward deviations by which a predicted reward may beat the best seen
-PROBES, PROBE_EVERY = 32, 20  # states at which, and steps between which, the reward is tested for flatness
-FLAT = 0.02  # reward deviations
-REACH = 1.0  # ranges beyond the states seen, past which predictions are held
-
-
-@dataclass
-class Averages:
-    """Running means over the transitions observed."""
-
-    steps: int = 0
-    endings: int = 0
-    reward: float = 0.0  # of the steps that went on
-    reward_variance: float = 0.0
-    ending_bonus: float = 0.0  # what a last step pays beyond that
-    best_reward: float = 0.0
-    sparse: bool = False  # whether the state has so far made no difference to the reward
-    state: Any = 0.0
-    at_bound: Any = 0.0  # for each coordinate, the share of the time that it sat on a bound of its space
-    wraps: Any = False  # for each coordinate, whether it is an angle that was seen to wrap
-
-    def observe(self, transition: Transition, at_bound: np.ndarray, wraps: np.ndarray) -> None:
-        self.steps, self.wraps = self.steps + 1, self.wraps | wraps
-        self.at_bound = self.at_bound + (at_bound - self.at_bound) / self.steps
-        self.state = self.state + (transition.observation - self.state) / self.steps
-        surprise = transition.reward - self.reward
-        if transition.terminated:
-            self.endings += 1
-            self.ending_bonus += (surprise - self.ending_bonus) / self.endings
-        else:
-            share = 1 / (self.steps - self.endings)
-            self.best_reward = max(self.best_reward, transition.reward) if share < 1 else transition.reward
-            self.reward += share * surprise
-            self.reward_variance += share * ((1 - share) * surprise**2 - self.reward_variance)
+FEATURES = 128  # of an SRFGP for the other planners; twice as many for more than six inputs
 
 
 class GenericTask(Task):
-    """Learns the reward, with a GP of its own, and where episodes end, unless functions for them are given.
+    """Learns the reward and the chance of an ending, and from those a value and a policy.
 
-    reward, terminated: NumPy functions of rows (obs, action, next_obs) that return shape (n,).
+    reward, terminated: NumPy functions of rows (obs, action, next_obs) that return shape (n,), where known.
+    effort: scales the training that each transition pays for.
+    tuning: changes to `Tuning`, by name.
+    seed: of the networks and their training. An agent that makes the task passes its own.
     """
 
-    constrained, default_risk = False, Mean()
+    constrained, default_risk, default_planner, horizon = False, Mean(), Guided(), HORIZON
 
     def __init__(
-        self, env: gym.Env, reward: Function | None = None, terminated: Function | None = None
+        self,
+        env: gym.Env,
+        reward: Function | None = None,
+        terminated: Function | None = None,
+        *,
+        effort: float = 1.0,
+        tuning: Mapping[str, float] | None = None,
+        seed: int = 0,
     ) -> None:
-        space: Any = env.observation_space
+        space = flat_observations(env)
         self.functions = {"reward": reward, "terminated": terminated}
         for name, function in self.functions.items():
             if function is not None and not callable(function):
@@ -93,27 +62,29 @@ class GenericTask(Task):
             raise ValueError(
                 f"observations of size {space.shape[0]:,} are over the limit, {MAX_OBSERVATIONS:,}"
             )
-        self.controls = Controls(real_actions(env))
+        if not isinstance(effort, int | float) or not 0 < effort <= 1000:
+            raise ValueError(f"effort must be above 0 and at most 1,000, not {effort!r}")
+        self.controls, self.told = Controls(real_actions(env)), bool(reward or terminated)
         self.low, self.high = self.controls.low, self.controls.high
-        self.output_dim = space.shape[0]
+        self.output_dim, self.precise = space.shape[0], False
         self.input_dim = self.output_dim + self.controls.input_size
-        self.default_planner = CEM(colour=0.5, finest=0.3) if self.controls.rounded else CEM()
-        self.declared, self.precise = np.array([space.low, space.high], np.float64), False
-        self.averages, self.endings = Averages(), Endings(self.output_dim)
-        self.rewards = SRFGP(self.input_dim, 1, REWARD_FEATURES, linear=True, least_noise=REWARD_NOISE)
-        self._settle()
+        declared = np.array([space.low, space.high], np.float64)
+        chosen = tuned(tuning or {}, getattr(env.spec, "max_episode_steps", None) or math.inf)
+        # Saved whole, with the hold's limit settled, so that a file owes nothing to defaults or a time limit.
+        self._settings = {"effort": effort, "tuning": chosen._asdict() | {"least_decisions": 1}, "seed": seed}
+        self.imagination = Imagination(
+            declared, self.controls.kinds, chosen, effort, whole_number("seed", seed, 0)
+        )
+        self.world_model = WorldModel(self.imagination, self.controls)
+        self.sampler = CEM(colour=0.5, finest=0.3) if self.controls.rounded else CEM()  # for any other model
 
-    def _settle(self) -> None:
-        """Work out what follows from the averages."""
-        averages, (low, high) = self.averages, self.endings.range
-        self.unlearned = averages.steps < RANDOM_STEPS
-        passed = np.array([low < self.declared[0], high > self.declared[1]]) | averages.wraps
-        self.bounds = np.where(passed, [[-np.inf], [np.inf]], self.declared)  # those that the env keeps to
-        self.reward_scale = np.sqrt(averages.reward_variance) or 0.01 * abs(averages.reward) or 1.0
-        self.risk_weight = RISK_WEIGHT * self.reward_scale
-        hazard = DISCRETE_HAZARD_HORIZON if self.controls.rounded else HAZARD_HORIZON
-        self.ending_loss = HORIZON * averages.reward - averages.ending_bonus
-        self.horizon = HORIZON if not averages.endings else GOAL_HORIZON if self.ending_loss < 0 else hazard
+    @property
+    def unlearned(self) -> bool:  # type: ignore[override]
+        return self.imagination.experience.count < RANDOM_STEPS
+
+    @property
+    def risk_weight(self) -> float:  # type: ignore[override]
+        return float(self.imagination.world.payoffs[w.REWARD, w.SPREAD]) or 1.0
 
     def known(self, name: str, *rows: np.ndarray) -> np.ndarray:
         """What the user's function of that name says."""
@@ -131,6 +102,39 @@ class GenericTask(Task):
             )
         return values
 
+    def overrule(
+        self, states: np.ndarray, levers: np.ndarray, after: np.ndarray, results: np.ndarray
+    ) -> None:
+        """Put what the user's functions say in `results`. A decision's steps are spaced evenly along it."""
+        imagination, hold = self.imagination, self.imagination.hold
+        first, last = (
+            imagination.observations(each).reshape(-1, self.output_dim) for each in (states, after)
+        )
+        path = last - np.arange(hold, -1, -1)[:, None, None] / hold * imagination.experience.change(
+            first, last
+        )
+        controls = np.tile(self.controls.from_levers(levers).reshape(len(first), -1), (hold, 1))
+        rows = np.concatenate(path[:-1]), self.controls.actions(controls.T), np.concatenate(path[1:])
+        shape = hold, *results.shape[:-1]
+        if self.functions["reward"]:
+            results[..., : w.ENDING] = self.known("reward", *rows).reshape(shape).mean(axis=0)[..., None]
+        if self.functions["terminated"]:
+            results[..., w.ENDING] = self.known("terminated", *rows).reshape(shape).any(axis=0)
+
+    def _teach(self) -> None:
+        """Fit the outcomes to the user's functions where practice has just been, which data may not reach."""
+        imagination, world, trainer = self.imagination, self.imagination.world, self.imagination.trainer
+        practice, (labels, weights) = trainer.rollouts, trainer.labels
+        rows = slice(len(practice.states) - STARTS - BATCH, len(practice.states) - STARTS)
+        self.overrule(practice.states[rows], practice.levers[rows], practice.states[-BATCH:], labels)
+        trainer.outcomes.values[:BATCH] = world.outcomes.values[rows]
+        weights[:] = [bool(self.functions[name]) for name in ("reward", "reward", "terminated")]
+        if self.functions["reward"]:
+            least, most = imagination.foreseen
+            imagination.foreseen[:] = min(least, labels[:, 0].min()), max(most, labels[:, 0].max())
+        world.now.endings = max(world.now.endings, bool(self.functions["terminated"]))
+        imagination.fit_labels()
+
     def check(self, model: Model, planner: Planner) -> None:
         self.precise = planner.derivatives  # float32 is too coarse to be differenced
         if planner.derivatives and self.controls.rounded:
@@ -142,139 +146,73 @@ class GenericTask(Task):
             raise ValueError(
                 f"{type(planner).__name__} cannot see a terminated function's jump: use CEM or MPPI"
             )
+        if isinstance(planner, Guided):
+            if model is not self.world_model:
+                raise ValueError(
+                    f"Guided plans in the task's own model, and not in a {type(model).__name__}: "
+                    "leave the model out, or use CEM or MPPI"
+                )
+            self.horizon = int(self.imagination.tuning.most_depth * self.imagination.tuning.longest_hold)
+        self.imagination.compile()
 
     def pose(
         self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
-    ) -> tuple[Any, np.ndarray]:
-        return _Equations(self, model, exploring), observation
+    ) -> tuple[GenericEquations, np.ndarray]:
+        return GenericEquations(self, model, observation, exploring), observation
+
+    def limits(self) -> np.ndarray:
+        """Of predicted observations, (2, size)."""
+        experience = self.imagination.experience
+        return experience.declared if self.unlearned else scaling.limits(experience)
+
+    def policy(self, observation: np.ndarray) -> np.ndarray:
+        """The policy's own action, with no planning."""
+        return self.controls.actions(self.controls.from_levers(self.imagination.act(observation)))
 
     def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
-        """None for a step that a bound cut short: plans are clipped anyway, and a kink spoils a model."""
         before, action, _, after, _ = transition
         for name, function in self.functions.items():
-            if function and self.averages.steps < RANDOM_STEPS:  # a mistake should show at the first step
+            if function and self.unlearned:  # a mistake should show at the first step
                 self.known(name, *(np.array([row] * 2) for row in (before, action, after)))
-        if (self._at_bound(transition) & (self.averages.at_bound < 0.5)).any():
-            return None
-        change = after - before
-        return self._inputs(transition), change - TURN * np.sign(change) * self._wraps(transition)
-
-    def _wraps(self, transition: Transition) -> np.ndarray:
-        """Which coordinates span one turn, and have jumped from one end to the other."""
-        jump = np.abs(transition.next_observation - transition.observation)
-        return (np.abs(self.declared[1] - self.declared[0] - TURN) < 0.01) & (jump > 0.75 * TURN)
-
-    def _at_bound(self, transition: Transition) -> np.ndarray:
-        return (transition.next_observation == self.bounds).any(axis=0)
-
-    def _inputs(self, transition: Transition) -> np.ndarray:
-        return np.append(
-            transition.observation, self.controls.inputs(self.controls.control(transition.action))
-        )
+        inputs = np.append(before, self.controls.inputs(self.controls.control(action)))
+        return inputs, self.imagination.experience.change(before, after)
 
     def observe(self, transition: Transition, surprise: Surprise | None, learning: bool) -> None:
-        if not learning:
-            return
-        if self.functions["reward"] is None and not transition.terminated:
-            self.rewards.update(self._inputs(transition), [transition.reward])
-        self.averages.observe(transition, self._at_bound(transition), self._wraps(transition))
-        self.endings.observe(transition.observation, False)
-        self.endings.observe(transition.next_observation, transition.terminated)
-        if self.averages.endings or self.averages.steps % PROBE_EVERY == 0:
-            self.averages.sparse = not self.averages.endings and self._is_flat()
-        self._settle()
-
-    def _is_flat(self) -> bool:
-        """Whether the reward is the same, for one action, all over the range of the states seen."""
-        low, high = self.endings.range
-        states = np.random.default_rng(0).uniform(low, high, (PROBES, self.output_dim)).T
-        controls = np.repeat((self.low + self.high)[:, None] / 2, PROBES, axis=1)
-        return bool(self.reward(states, controls, states).std() < FLAT * self.reward_scale)
-
-    def reward(self, x: np.ndarray, u: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Known or predicted, for columns of states and controls."""
-        if self.functions["reward"]:
-            return self.known("reward", x.T, self.controls.actions(u), after.T).astype(np.float64)
-        inputs = np.concatenate((x, self.controls.inputs(u))).T
-        predicted = self.rewards.mean(inputs) if self.precise else mean_of(self.rewards.snapshot, inputs, 1)
-        return np.minimum(predicted[:, 0], self.averages.best_reward + OPTIMISM * self.reward_scale)
+        if learning:
+            before, action, reward, after, ended = transition
+            self.imagination.learn(
+                before, self.controls.levers(self.controls.control(action)), reward, after, ended
+            )
+            if self.told and self.imagination.trainer.counts[2]:
+                self._teach()
 
     def action(self, start: np.ndarray, control: np.ndarray) -> Any:
         return self.controls.actions(control)
 
     def default_model(self, seed: int) -> Model:
+        """For every planner but `Guided`, which has `world_model`."""
         features = FEATURES if self.input_dim <= 6 else 2 * FEATURES
         return SRFGP(self.input_dim, self.output_dim, features, seed=seed, linear=True, adapt=True)
+
+    def settings(self) -> dict[str, Any]:
+        return self._settings
 
     def state(self) -> dict[str, Any]:
         return {
             "given": [name for name, function in self.functions.items() if function],
             "bounds": self.controls.bounds,
-            "averages": dict(vars(self.averages)),
-            "endings": self.endings.state(),
-            "rewards": self.rewards.state(),
+            "size": self.output_dim,
+            "imagination": self.imagination.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
+        self.check_saved(state)
+        self.imagination.restore(state["imagination"])
+
+    def check_saved(self, state: dict[str, Any]) -> None:
         if missing := [name for name in state["given"] if self.functions[name] is None]:
             raise ValueError(
                 f"it was given a {missing[0]} function, which files do not hold: pass {missing[0]}="
             )
-        same_actions = np.array_equal(state["bounds"], self.controls.bounds)
-        if not same_actions or state["endings"]["range"].shape != self.bounds.shape:
+        if not np.array_equal(state["bounds"], self.controls.bounds) or state["size"] != self.output_dim:
             raise ValueError("it learned an env with other observations or actions than this one's")
-        self.averages = Averages(**state["averages"])
-        self.endings.restore(state["endings"])
-        self.rewards.restore(state["rewards"])
-        self._settle()
-
-
-class _Equations(Equations):
-    """An ending is charged at every stage past it, so a plan needs no memory of having ended."""
-
-    linear_cost = True  # rewards have kinks, and may be undefined past the bounds: their curvature misleads
-
-    def __init__(self, task: GenericTask, model: Model, exploring: bool) -> None:
-        self.task, self.model, self.exploring = task, model, exploring
-        (low, high), reach = task.endings.range, REACH * task.endings.span
-        known, self.wraps = low < high, np.flatnonzero(task.averages.wraps)
-        self.low = np.fmax(task.bounds[0], np.where(known, low, 0.0) - reach)
-        self.high = np.fmin(task.bounds[1], np.where(known, high, 0.0) + reach)
-        if task.input_dim <= MAX_INPUTS:
-            limits = self.low, self.high, self.wraps, task.declared[0]
-            sizes = (0,) * task.input_dim, (0,) * task.output_dim, np.empty((task.input_dim, 1))
-            self.step_kernel = Dynamics(*limits, task.controls.choices, task.controls.rounded, *sizes)
-
-    def inputs(self, x: Any, u: Any) -> Any:
-        return np.concatenate((x, self.task.controls.inputs(u)))
-
-    def advance(self, x: Any, u: Any, y: Any) -> Any:
-        after = (x + y).T
-        for i in self.wraps:
-            first = self.task.declared[0, i]
-            after[..., i] = first + (after[..., i] - first) % TURN
-        return np.minimum(np.maximum(after, self.low), self.high).T
-
-    def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
-        task, loss, single = self.task, self.task.ending_loss, x.ndim == 1
-        if single:
-            x, u, after = x[:, None], u[:, None], after[:, None]
-        cost = -task.reward(x, u, after)
-        if task.functions["reward"]:
-            loss += task.averages.ending_bonus  # the function pays it
-        if task.functions["terminated"]:
-            cost += loss * task.known("terminated", x.T, task.controls.actions(u), after.T).astype(bool)
-        else:
-            cost += loss * task.endings.hazard(after)
-        if task.averages.endings and loss > 0:
-            cost += loss * UNKNOWN_LIMITS * task.endings.remoteness(after, task.averages.state)
-        return cost[0] if single else cost
-
-    def bonus(self, Z: np.ndarray) -> Any:
-        if not self.exploring:
-            return 0.0
-        deviations, stages = uncertainties(self.model.snapshot, Z)
-        noise = np.mean(self.model.noise_variance / self.model.output_scale**2) + 1e-8
-        weight, most = (SPARSE_CURIOSITY, np.inf) if self.task.averages.sparse else (CURIOSITY, MOST_NATS)
-        nats = np.minimum(0.5 * np.log1p(deviations**2 / noise), most)
-        return weight * self.task.reward_scale * stages * nats.sum(axis=0)

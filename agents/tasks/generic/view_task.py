@@ -8,21 +8,25 @@ from gymnasium.spaces import Box
 
 from srfgp.agents.models import Model, Surprise
 from srfgp.agents.tasks.base import Transition
+from srfgp.agents.tasks.generic.equations import GenericEquations
 from srfgp.agents.tasks.generic.task import GenericTask
 from srfgp.agents.tasks.view import DriverView
 from srfgp.agents.tasks.wrappers import refuse_changed_meanings
 
 
 class ViewTask(GenericTask):
-    """It learns how a `DriverView` changes, the reward and where episodes end. It knows no kinematics."""
+    """It learns how a `DriverView` changes, the reward and where episodes end. It knows no kinematics.
 
-    def __init__(self, env: gym.Env) -> None:
+    `options` are `GenericTask`'s.
+    """
+
+    def __init__(self, env: gym.Env, **options: Any) -> None:
         self.view = DriverView(env)
         refuse_changed_meanings(env)
         size = len(self._seen(np.zeros(self.view.sheet.observation_size)))
         viewed: gym.Wrapper = gym.Wrapper(env)
         viewed.observation_space = Box(-np.inf, np.inf, (size,))
-        super().__init__(viewed)
+        super().__init__(viewed, **options)
 
     def _seen(self, observation: np.ndarray) -> np.ndarray:
         return self.view.inputs(observation[None])[0].astype(np.float64)
@@ -34,7 +38,7 @@ class ViewTask(GenericTask):
 
     def pose(
         self, observation: np.ndarray, model: Model, horizon: int, exploring: bool
-    ) -> tuple[Any, np.ndarray]:
+    ) -> tuple[GenericEquations, np.ndarray]:
         return super().pose(self._seen(observation), model, horizon, exploring)
 
     def sample(self, transition: Transition) -> tuple[np.ndarray, np.ndarray] | None:
@@ -43,6 +47,9 @@ class ViewTask(GenericTask):
 
     def observe(self, transition: Transition, surprise: Surprise | None, learning: bool) -> None:
         super().observe(self._transition, surprise, learning)
+
+    def policy(self, observation: np.ndarray) -> np.ndarray:
+        return self.view.actions(observation[None], super().policy(self._seen(observation))[None])[0]
 
     def action(self, start: np.ndarray, control: np.ndarray) -> Any:
         return self.view.actions(self.view.velocities(start[None]), control[None])[0]

@@ -73,6 +73,6 @@ class Setup:
                 raise ValueError(f"{name} reads the true car, so it drives only RandomTrack-v0")
             if self.save or self.model or self.risk or (self.planner and name == "classical"):
                 raise ValueError(f"{name} knows the true car: it has no parts to choose and nothing to save")
-        if self.model and (self.model != "SRFGP" or name == "pets"):
+        if self.model and (self.model != "SRFGP" or name == "pets" or not self.racing):
             parts["model"] = getattr(models, self.model)
         return make_agent(name, env, self.seed, **parts, **dict.fromkeys(self.without, False))

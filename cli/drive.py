@@ -10,7 +10,14 @@ from srfgp.cli._options import check_outputs, env_option, force_option, json_opt
 
 PARTS = {
     "model": {"srfgp": "SRFGP", "exact-gp": "ExactGP", "ensemble": "Ensemble"},
-    "planner": {"ilqr": "ILQR", "lbfgs": "LBFGS", "cem": "CEM", "mppi": "MPPI", "collocation": "Collocation"},
+    "planner": {
+        "guided": "Guided",
+        "ilqr": "ILQR",
+        "lbfgs": "LBFGS",
+        "cem": "CEM",
+        "mppi": "MPPI",
+        "collocation": "Collocation",
+    },
     "risk": {
         "mean": "Mean",
         "variance": "VariancePenalty",

@@ -63,7 +63,8 @@ def _rebuild(cls: type, content: dict[str, Any], env: Any, parts: dict[str, Any]
     agent = cls(env, **content["options"] | parts)
     agent.num_timesteps, agent.failures = content["num_timesteps"], content["failures"]
     agent.recent.extend(map(tuple, content["recent"]))
-    same = {"name": type(agent.planner).__name__, "settings": agent.planner.settings()} == content["planner"]
+    saved, settings = content["planner"], agent.planner.settings()  # which may have gained some since
+    same = saved["name"] == type(agent.planner).__name__ and settings | saved["settings"] == settings
     rows = zip(content["plans"], content["memories"], strict=True)
     agent.rows = [Row(Plan(**plan) if plan and same else None, memory) for plan, memory in rows]
     return agent

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
@@ -166,9 +167,14 @@ class Controller:
         deterministic: bool = False,
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation, or for each row of a batch. It never learns."""
+        loop: Any = self._loop
+        going_on = self._rows is None and episode_start is None
+        if going_on and loop.intake and loop.intake.observation(observation):
+            return self._act(loop, not deterministic), state
         observations = self.spaces.observations(observation, rows=True)
-        if self._rows is None and observations.ndim == 1 and episode_start is None:
-            return self._act(observations, not deterministic), state
+        if going_on and observations.ndim == 1:
+            loop.acting.observation[:] = observations
+            return self._act(loop, not deterministic), state
         batch = observations.reshape(-1, self.spaces.size)
         if episode_start is not None and np.size(episode_start) != len(batch):
             raise ValueError(f"episode_start must have one flag for each of the {len(batch)} observations")
@@ -179,20 +185,22 @@ class Controller:
         rows = rows if len(rows) == len(batch) else [Row()] * len(batch)
         starts = np.ravel([False] * len(batch) if episode_start is None else episode_start)
         for index, new in enumerate(starts):
-            loop.row = Row() if new else rows[index]
-            actions.append(self._act(batch[index], not deterministic))
+            loop.row, loop.acting.observation[:] = Row() if new else rows[index], batch[index]
+            actions.append(self._act(loop, not deterministic))
             rows[index] = loop.row
         self._rows = None if len(rows) == 1 else rows
         return actions[0] if observations.ndim == 1 else np.array(actions), state
 
-    def _act(self, observation: np.ndarray, exploring: bool) -> np.ndarray:
-        loop: Any = self._loop
+    def _act(self, loop: Loop, exploring: bool) -> np.ndarray:
+        """On the loop's observation."""
         if exploring and self.num_timesteps < self.random_steps:
             loop.row = Row(None, self.task.memory if self.task.counts_steps else None)
             return self.spaces.random_action(np.random.default_rng((self.seed, self.num_timesteps, 0)))
         if not self.keep_learning and isinstance(self.task, GenericTask):
             exploring = False  # novelty is worth nothing to an agent that will not learn from it
-        return self.spaces.fitted(loop.act(observation, exploring, self.seed, self.num_timesteps))
+        loop.act(exploring, self.seed, self.num_timesteps)
+        action = loop.intake.action() if loop.intake else None
+        return self.spaces.fitted(loop.acting.action) if action is None else action
 
     def policy(self, observation: Observation) -> np.ndarray:
         """The generic task's learned policy alone: no plan, no memory and no exploring, in microseconds."""
@@ -224,10 +232,16 @@ class Controller:
             action = info["applied_action"]
         elif self._filtered and np.array_equal(action, self.env.get_wrapper_attr("requested_action")):
             action = self.env.get_wrapper_attr("applied_action")
-        transition = self.spaces.transition(observation, action, reward, next_observation, terminated)
-        if self._check_step and self._check_step(transition.observation, transition.next_observation):
-            self._check_step = None
-        self._learn(transition)
+        loop: Any = self._loop
+        usual = isinstance(reward, float) and math.isfinite(reward) and type(terminated) is bool
+        intake = usual and loop and not self._check_step and loop.intake
+        if intake and intake.transition(observation, action, next_observation):
+            self._absorb(loop)
+        else:
+            transition = self.spaces.transition(observation, action, reward, next_observation, terminated)
+            if self._check_step and self._check_step(transition.observation, transition.next_observation):
+                self._check_step = None
+            self._learn(transition)
         if terminated:
             self.reset()
 
@@ -262,7 +276,11 @@ class Controller:
 
     def _learn(self, transition: Transition) -> None:
         loop = self._ready(transition.observation)
-        loop.absorb(transition, self.keep_learning or self.num_timesteps < self.random_steps)
+        loop.load(transition)
+        self._absorb(loop)
+
+    def _absorb(self, loop: Loop) -> None:
+        loop.absorb(self.keep_learning or self.num_timesteps < self.random_steps)
         self.num_timesteps += 1
         if self.task.horizon > loop.problem.horizon and self.planner.horizon is None:
             self._unjoin()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srfgp.agents import step
+from srfgp.agents.intake import Intake
 from srfgp.agents.models.base import Model, Surprise
 from srfgp.agents.planners import Plan, Planner, PlanningError, Problem
 from srfgp.agents.planners.stages import Course
@@ -75,6 +76,8 @@ class Loop:
         )
         shapes = size, actions, size, model.input_dim, model.output_dim, (2, model.output_dim)
         self.learning = step.Learning(*map(np.zeros, shapes))
+        quick = isinstance(task, CompiledTask) and spaces.vectors
+        self.intake = Intake(spaces, self.acting, self.learning) if quick else None
         self.outcome, self.acted, self._calls = step.NO_SAMPLE, 0, (None, None)
         self._join()
 
@@ -93,16 +96,14 @@ class Loop:
             self._calls = Bound(step.act, *self.act_parts), Bound(step.absorb, *self.absorb_parts)  # type: ignore[assignment]
         return self._calls
 
-    def act(self, observation: np.ndarray, exploring: bool, *entropy: int) -> np.ndarray:
-        """The flattened action, in an array that is reused."""
+    def act(self, exploring: bool, *entropy: int) -> None:
+        """Turn `acting.observation` into `acting.action`."""
         call, self.acted = self.bind()[0], self.acted + 1
-        self.acting.observation[:] = observation
         if self.prepare:
-            self.prepare(observation, True)
+            self.prepare(self.acting.observation, True)
         if not call.compiled:
             self.problem.reseed(*entropy, 0 if math.isnan(self.status.cost) else int(self.status.age) + 1)
         call.call(exploring)
-        return self.acting.action
 
     def warm_up(self) -> None:
         """Take every path of a warm step once, whatever the task would do."""
@@ -110,14 +111,17 @@ class Loop:
         step.replan(*parts)
         write_control(self.acting.plan, self.acting.start, self.problem.bounds, self.acting.control)
 
-    def absorb(self, transition: Transition, learning: bool) -> None:
+    def load(self, transition: Transition) -> None:
         before, action, after = self.learning[:3]
         before[:], after[:] = transition.observation, transition.next_observation
         action[:] = transition.action.flat
-        if self.prepare:
-            self.prepare(before, False)
         if type(self.stepper) is _PlainTask:
             self.stepper.transition = transition
+
+    def absorb(self, learning: bool) -> None:
+        """The transition that was loaded."""
+        if self.prepare:
+            self.prepare(self.learning.before, False)
         self.outcome = self.bind()[1].call(learning)
 
     @property

@@ -42,6 +42,9 @@ class Spaces:
         self._whole = not np.issubdtype(self.actions.dtype, np.floating)
         if isinstance(self.actions, Box):  # ufuncs on mixed types are slow
             self._low, self._high = np.array([self.actions.low, self.actions.high], np.float64)
+        both = observations, self.actions
+        plain = all(len(space.shape) == 1 and space.dtype.kind == "f" for space in both)
+        self.vectors = [(space.shape, space.dtype) for space in both if plain]  # if both are float vectors
         self.example = np.clip(np.ones(self.size), observations.low, observations.high)
 
     def observations(self, values: Any, name: str = "observation", rows: bool = False) -> np.ndarray:
@@ -83,7 +86,7 @@ class Spaces:
     def transition(
         self, observation: Any, action: Any, reward: Any, following: Any, ended: Any
     ) -> Transition:
-        single = type(reward) is float and type(ended) is bool  # the usual case, and quick to tell
+        single = isinstance(reward, float) and type(ended) is bool  # the usual case, and quick to tell
         if (not single and (np.ndim(reward) or np.ndim(ended))) or not math.isfinite(reward):
             raise ValueError(
                 f"reward must be one finite number and terminated one flag, not {reward}, {ended}"

@@ -163,3 +163,25 @@ def test_changes_after_a_colon_reach_the_agent():
     ]:
         with pytest.raises(ValueError, match=cause):
             contenders(f"srfgp,{name}", env, None, None)
+
+
+def test_plain_arrays_and_lists_are_checked_and_learned_alike():
+    """Float vectors take a quicker way in than anything else does."""
+    actions = []
+    for given in (np.copy, np.ndarray.tolist):
+        env = gym.make("RandomTrack-v0")
+        agent, observation = SRFGPAgent(env), env.reset(seed=0)[0]
+        for step in range(40):
+            action = agent.predict(given(observation))[0]
+            following = env.step(action)[0]
+            spoiled = np.where(np.arange(len(following)) == step, np.float32(np.nan), following)
+            with pytest.raises(ValueError, match="next_observation holds NaN"):
+                agent.observe(given(observation), given(action), 0.0, given(spoiled))
+            with pytest.raises(ValueError, match="observation holds NaN"):
+                agent.predict(given(spoiled))
+            beyond = np.where(np.abs(action) == 1, 2 * action, action)
+            agent.observe(given(observation), given(beyond), 0.0, given(following))
+            observation = following
+        actions.append(action)
+        assert agent.num_timesteps == 40 and action.dtype == np.float32
+    np.testing.assert_array_equal(*actions)

@@ -6,10 +6,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from srfgp.agents.loop import Loop
 from srfgp.agents.mpc import MPCAgent
 from srfgp.agents.planners import Planner
 from srfgp.agents.risk import Mean
-from srfgp.agents.tasks import RacingTask, Transition
+from srfgp.agents.tasks import RacingTask
 from srfgp.agents.tasks.racing.probe import probe
 from srfgp.baselines.true_car import TrueCar
 from srfgp.support.files import PathLike
@@ -52,11 +53,11 @@ class OracleAgent(MPCAgent):
         task.avoids &= self._avoids
         super().__init__(env, model=TrueCar(env, task), planner=planner, risk=Mean(), task=task, seed=seed)
 
-    def _act(self, observation: np.ndarray, exploring: bool) -> np.ndarray:
+    def _act(self, loop: Loop, exploring: bool) -> np.ndarray:
         if (car := self.model.core.true_car) != self._car:
             self._car = self.model.snapshot.car[:] = car
             self._read_limits(car)
-        return super()._act(observation, exploring)
+        return super()._act(loop, exploring)
 
     def _read_limits(self, car: Any) -> None:
         racer, chassis = self.task.racer, self.task.chassis
@@ -71,7 +72,7 @@ class OracleAgent(MPCAgent):
             if abs(known.softness - before) < 1e-4:
                 break
 
-    def _learn(self, transition: Transition) -> None:
+    def _absorb(self, loop: Loop) -> None:
         self.num_timesteps += 1
 
     def save(self, path: PathLike) -> None:

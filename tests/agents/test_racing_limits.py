@@ -60,3 +60,13 @@ def test_the_guide_takes_all_of_the_brake_when_far_too_fast(racer, speed, pedal)
     equations.road[:, road.SPEED], equations.limits.most_brake, x[VX] = 40.0, 0.9, speed
     equations.guess(x, *racer.guess)
     assert racer.guess.U[0, PEDAL] == pytest.approx(pedal)
+
+
+@pytest.mark.parametrize("tip", np.linspace(20, 21.5, 7))
+def test_a_corner_that_juts_into_the_road_is_not_averaged_away(tip):
+    edges = np.linspace(0, 1.5 * 40, 41)
+    fine = np.linspace(edges[:-1], edges[1:], 200)
+    means = (6 - np.maximum(1 - 0.3 * np.abs(fine - tip), 0)).mean(axis=0)
+    chassis, table = RacingTask(RandomTrackEnv()).chassis, np.zeros((39, road.COLUMNS))
+    road.write_shape(np.concatenate([0 * means, means, means]), 40, np.arange(39.0), 1.0, chassis, table)
+    assert 4.75 < table[:, road.LEFT].min() <= 5.01 < means.min() and table[2, road.LEFT] == 6

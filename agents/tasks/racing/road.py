@@ -58,6 +58,12 @@ def fit_body(row: np.ndarray, chassis: Chassis) -> None:
     row[outer] -= chassis.half_width + 0.5 * chassis.half_length**2 * bend / (1 + bend * row[outer])
 
 
+@formula
+def _notch(widths: np.ndarray, at: int) -> float:
+    """The most by which a mean width can hide a corner of the edge that juts into the road."""
+    return max(0.5 * (widths[at - np.uintp(1)] + widths[at + np.uintp(1)]) - widths[at], 0.0)
+
+
 @hot
 def write_shape(
     preview: np.ndarray,
@@ -74,6 +80,8 @@ def write_shape(
         for column in range(3):
             at = np.uintp(column * segments + segment)
             value = preview[at] + share * (preview[at + np.uintp(1)] - preview[at])
+            if column != CURVATURE and 0 < segment < segments - 2:
+                value -= (1 - share) * _notch(preview, at) + share * _notch(preview, at + np.uintp(1))
             road[row, column] = value * (length_unit if column == CURVATURE else 1 / length_unit)
         fit_body(road[row], chassis)
         road[row, GRIP] = 1.0

@@ -57,7 +57,7 @@ class Guided(Planner):
     samples: int = 48
     iterations: int = 2
     noise: float = 1.5
-    finest: float = 0.3
+    finest: float = 0.08
     colour: float = 0.5
     elites: float = 0.15
     toll: float = 0.005

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from srfgp.agents.tasks.generic.training import DEPTH, FIELDS, PAID, PREVIOUS
+from srfgp.agents.tasks.generic.training import DEPTH, FIELDS, LAST_ENDING, PAID, PREVIOUS
 from srfgp.support.lanes import TURN
 
 MAX_TRANSITIONS, MAX_BYTES = 500_000, 128 << 20  # past either, the oldest are forgotten
@@ -42,8 +42,9 @@ class Experience:
     ) -> None:
         previous, table = self._open.pop(before.tobytes(), -1), self.table
         depth = 1 if previous < 0 else 1 + table[previous % len(table), DEPTH]
+        earlier = table[(self.count - 1) % len(table), LAST_ENDING] if self.count else -1
         table[self.count % len(table)] = np.concatenate(
-            [(previous, depth, reward, ended), before, after, levers]
+            [(previous, depth, reward, ended, self.count if ended else earlier), before, after, levers]
         )
         if not ended:
             self._open[after.tobytes()] = self.count

@@ -21,7 +21,9 @@ from srfgp.support.jit import formula, hot
 BATCH = 64  # windows in a step of fitting
 STARTS = 32  # rollouts in a step of practice
 TRIES = 6  # to draw a window that the start of its episode does not cut short
-PREVIOUS, DEPTH, PAID, ENDED, FIELDS = range(5)  # a transition's first columns; then before, after and levers
+# A transition's first columns; then before, after and levers. LAST_ENDING is the latest one's number, or -1.
+PREVIOUS, DEPTH, PAID, ENDED, LAST_ENDING, FIELDS = range(6)
+APPROACH = 32  # transitions that lead up to an ending
 GRAM_MEMORY = 50  # batches
 YES, NO = variable(True), variable(False)
 
@@ -64,11 +66,20 @@ def train(job: int, world: World, trainer: Trainer) -> None:
 
 @hot
 def _pick(world: World, trainer: Trainer) -> int:
-    """A remembered transition's number."""
-    total, share = trainer.counts[0], uniform(world.seed)
-    kept = min(total, len(trainer.transitions))
-    age = (kept + 1.0) ** share - 1 if uniform(world.seed) < world.tuning.recent else share * kept
-    return total - 1 - min(int(age), kept - 1)
+    """A remembered transition's number. The latest ones, and those just before an ending, come up more."""
+    total, table, share, kind = (
+        trainer.counts[0],
+        trainer.transitions,
+        uniform(world.seed),
+        uniform(world.seed),
+    )
+    kept = min(total, len(table))
+    age = (kept + 1.0) ** share - 1 if kind < world.tuning.recent else share * kept
+    number = total - 1 - min(int(age), kept - 1)
+    if 1 - kind < world.tuning.final:
+        final = int(table[number % len(table), LAST_ENDING]) - int(APPROACH ** uniform(world.seed) - 1)
+        number = final if final >= total - kept else number
+    return number
 
 
 @hot

@@ -27,8 +27,8 @@ class Tuning(NamedTuple):
     # Work for each env step, in millions of multiplications
     fitting_work: float = 14.0
     practice_work: float = 33.0
-    early_work: float = 3.0  # times as much again at first,
-    early_steps: float = 500.0  # and half of that after this many env steps
+    early_work: float = 15.0  # times as much again at first,
+    early_steps: float = 150.0  # and half of that after this many env steps
     # Fitting the model. Rates and decays are AdamW's.
     width: float = 128  # of the dynamics' and the value's two layers; half of it for a small system
     model_rate: float = 4e-3
@@ -38,9 +38,10 @@ class Tuning(NamedTuple):
     outcome_rate: float = 5e-3
     outcome_decay: float = 0.1
     outcome_sparsity: float = 0.03  # which lets a reward carry to new goals
-    limit: float = 1.5  # an error pulls no harder than one of this many times the usual size
+    limit: float = 5.0  # an error pulls no harder than one of this many times the usual size
     averaging: float = 0.02  # share by which the weights in use follow those in training, per step of Adam
     recent: float = 0.15  # share of the samples whose age is log-uniform, so that news is learned at once
+    final: float = 0.15  # share that lead up to an ending, which is rare and matters most
     # Practice inside the model
     practice_depth: float = 6  # decisions
     trace: float = 0.9  # TD(λ)
@@ -63,7 +64,7 @@ WHOLE = {
     "practice_depth": range(2, DEEPEST + 1),
     "width": range(32, 1025, 32),
 }
-SHARES = "discount", "distrust", "averaging", "recent", "trace", "jittered", "carried"
+SHARES = "discount", "distrust", "averaging", "recent", "final", "trace", "jittered", "carried"
 POSITIVE = "curious_steps", "ridge", "least_decisions", "early_steps"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.wrappers.vector import DictInfoToList
 
-from srfgp.agents.tasks.wrappers import refuse_drifting_scales
+from srfgp.agents.tasks.wrappers import drifting_error, refuse_drifting_scales
 from srfgp.envs.datasheet import is_racing
 
 
@@ -46,10 +46,7 @@ def single(envs: Any) -> gym.Env:
     env: gym.Env = gym.Env()
     for layer in _layers(envs):
         if getattr(layer, "update_running_mean", False) or (hasattr(layer, "ret_rms") and layer.training):
-            raise ValueError(
-                f"{type(layer).__name__} keeps changing its scale, so what a model has learned stops being "
-                "true: remove it, since this agent scales its data by itself"
-            )
+            raise drifting_error(layer)
         for inner in vars(layer).get("envs", ()):
             refuse_drifting_scales(inner, True)
             env.spec = inner.spec

@@ -27,7 +27,7 @@ from srfgp.agents.models import SRFGP, Model, from_record, to_record
 from srfgp.agents.spaces import Spaces, bare_env
 from srfgp.agents.tasks.racing.estimator import make_runs
 from srfgp.agents.tasks.racing.task import Racing
-from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, Weights
+from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, tuned
 from srfgp.envs.datasheet import Datasheet
 from srfgp.envs.tracks.track import Track
 from srfgp.support.binding import Bound, leaves
@@ -46,7 +46,7 @@ class DriverTask(Racing):
     def __init__(self, track: Track, settings: dict[str, Any]) -> None:
         wheelbase, scale = settings["wheelbase"], settings["wheelbase"] / WHEELBASE
         rear, rate = settings["rear_axle"], settings["steering_rate"] or STEERING_RATE / math.sqrt(scale)
-        extra = max(LEAST_MARGIN - scale * Weights().near_margin, 0.0)
+        extra = max(LEAST_MARGIN - scale * tuned(settings["tuning"])[1].near_margin, 0.0)
         body = {"length": settings["length"], "width": settings["width"] + 2 * extra}
         sheet = Datasheet(
             settings["dt"],
@@ -65,7 +65,7 @@ class DriverTask(Racing):
             bool(settings["steering_rate"]),
         )
         grips = np.ones(math.ceil(track.length / scale / memory.STRETCH))
-        state = make_runs(1, 1), np.ascontiguousarray(track.table), grips, make_place(), make_orders(math.inf)
+        state = make_runs(1, 1), image.on_grid(track.table), grips, make_place(), make_orders(math.inf)
         arrays = np.zeros(INPUTS), np.zeros(2), np.zeros(INPUTS)
         self.pilot = Pilot(self.racer.equations, self.racer, *state, *arrays, float(settings["pose_ahead"]))
 
@@ -331,7 +331,7 @@ class Driver:
         track = Track.from_table(saved["table"], saved["name"]) if track is None else track
         driver = cls(track, **settings | changes, _model=from_record(content["model"]))
         driver.task.restore(content["task"])
-        if np.array_equal(driver.track.table, saved["table"]):
+        if np.array_equal(driver.task.pilot.table, image.on_grid(saved["table"])):
             driver.task.pilot.grips[:] = saved["grips"]
         return driver
 

@@ -20,6 +20,11 @@ from srfgp.support.simd import CACHE_LINE, WIDE
 
 MAGIC = b"srfgp driver state\n\0"
 _OPENING = struct.Struct(f"<{len(MAGIC)}sI")
+GRID = 2.0**-20  # m, rad or 1/m. A library stores a table of such steps in half the bytes.
+
+
+def on_grid(table: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.rint(table / GRID) * GRID + 0.0)  # which leaves no negative zeros
 
 
 class Image(NamedTuple):

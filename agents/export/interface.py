@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
+from numba.core.cgutils import for_range
 
-from srfgp.agents.driver.image import Image
+from srfgp.agents.driver.image import GRID, Image
 from srfgp.agents.driver.pilot import DRIVE, NOT_FINITE, STATUSES
 from srfgp.agents.driver.poses import INPUTS, STEERING
 from srfgp.agents.export.machine import call_bound
@@ -32,20 +33,18 @@ class Interface:
     """A module of C functions. It starts with those of any state: `size`, `reset` and `load`.
 
     `data` is the exported state, whose first `fixed` bytes no step changes. `load` sets the numbers at the
-    offsets in `restarts`.
+    offsets in `restarts`. `grids` has the offset and shape of any tables in it that are `on_grid`.
     """
 
-    def __init__(self, prefix: str, data: bytes, fixed: int, restarts: dict[int, float]) -> None:
+    def __init__(
+        self, prefix: str, data: bytes, fixed: int, restarts: dict[int, float], *grids: tuple[int, int, int]
+    ) -> None:
         self.module, self.names = ir.Module(prefix), list[str]()
         builder, *_ = self.define("size", SIZE)
         builder.ret(SIZE(len(data)))
 
         builder, state = self.define("reset", VOID, BYTES)
-        builder.bytes_call("memset", state, ir.IntType(8)(0), len(data))
-        for start, stop in _filled(data):
-            source = builder.constant(data[start:stop])
-            builder.bytes_call("memcpy", builder.gep(state, [SIZE(start)]), source, stop - start)
-        builder.ret_void()
+        _reset(builder, state, data, grids)
 
         builder, state, saved, size = self.define("load", INT, BYTES, BYTES, SIZE)
         builder.refuse_if(builder.icmp_unsigned("!=", size, SIZE(len(data))))
@@ -63,9 +62,40 @@ class Interface:
         return _Builder(function.append_basic_block()), *function.args
 
 
-def interface(image: Image, ports: Ports, least_cap: float, full_brake: float) -> Interface:
+def _reset(
+    builder: "_Builder", state: ir.Value, data: bytes, grids: tuple[tuple[int, int, int], ...]
+) -> None:
+    """Long runs of zeros are left out, and a grid is held as its first row and the steps from there."""
+    plain, stepped = bytearray(data), []
+    for start, rows, columns in grids:
+        table = np.frombuffer(plain, np.float64, rows * columns, start).reshape(rows, columns)
+        steps = np.diff(table, axis=0) / GRID
+        if np.abs(steps).max() < 2**31:
+            table[1:] = 0.0
+            stepped.append((start, steps.astype(np.int32)))
+    builder.bytes_call("memset", state, ir.IntType(8)(0), len(data))
+    for start, stop in _filled(bytes(plain)):
+        source = builder.constant(plain[start:stop])
+        builder.bytes_call("memcpy", builder.gep(state, [SIZE(start)]), source, stop - start)
+    for start, steps in stepped:
+        source = builder.bitcast(builder.constant(steps.tobytes()), INT.as_pointer())
+        above, below = builder.number(state, start), builder.number(state, start, steps.shape[1])
+        with for_range(builder, SIZE(steps.size)) as loop:
+            step = builder.sitofp(builder.load(builder.gep(source, [loop.index]), align=1), DOUBLE)
+            value = builder.fadd(
+                builder.load(builder.gep(above, [loop.index])), builder.fmul(step, DOUBLE(GRID))
+            )
+            builder.store(value, builder.gep(below, [loop.index]))
+    builder.ret_void()
+
+
+def interface(
+    image: Image, track: np.ndarray, ports: Ports, least_cap: float, full_brake: float
+) -> Interface:
     restarts = {ports.origin: math.nan, ports.stop: 0.0, ports.outputs: 0.0}
-    functions = Interface("srfgp_driver", image.data, image.fixed, restarts)
+    functions = Interface(
+        "srfgp_driver", image.data, image.fixed, restarts, (image.offset(track), *track.shape)
+    )
     define = functions.define
 
     for name, value in ("stop", 1.0), ("resume", 0.0):
@@ -114,7 +144,7 @@ class _Builder(ir.IRBuilder):
         for offset, value in values.items():
             self.store(DOUBLE(value), self.number(base, offset))
 
-    def constant(self, data: bytes) -> ir.Value:
+    def constant(self, data: bytes | bytearray) -> ir.Value:
         kind = ir.ArrayType(ir.IntType(8), len(data))
         variable = ir.GlobalVariable(self.module, kind, self.module.get_unique_name("srfgp_exported"))
         variable.initializer, variable.global_constant = kind(bytearray(data)), True

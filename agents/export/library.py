@@ -21,7 +21,9 @@ def export_library(driver: Driver, folder: PathLike, target: str | None = None) 
     image, target = driver._image(), target or own_target()
     ports = Ports(**{name: image.offset(view) for name, view in driver._ports().items()})
     settings, names = driver._settings, [*STATUSES, "fault"]
-    functions = interface(image, ports, LEAST_CAP, -1.0 * (settings["control"] == "pedal"))
+    functions = interface(
+        image, driver.task.pilot.table, ports, LEAST_CAP, -1.0 * (settings["control"] == "pedal")
+    )
     x, y = driver.track.points(0.0)
     values = {
         "target": target,

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -135,3 +136,10 @@ def _write_residuals(penalty: _Penalty, shaping: Shaping) -> None:
         for i in range(penalty.points.shape[1]):
             shaping.slope[t, i] = scale * penalty.gradients[row, i]
             shaping.offset[t] -= shaping.slope[t, i] * penalty.points[row, i]
+
+
+def quantile(probability: float) -> float:
+    """The deviations below which a normal variable stays with that probability."""
+    if not 0.5 <= probability < 1:
+        raise ValueError(f"probability must be at least 0.5 and below 1, not {probability!r}")
+    return NormalDist().inv_cdf(probability)

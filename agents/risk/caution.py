@@ -1,7 +1,6 @@
 """A back-off from every limit, which shrinks as the model earns it."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.stages import Paths, Shaping, Sizes
 from srfgp.agents.planners.strict import find_feedback, gather
 from srfgp.agents.planners.work import Work
-from srfgp.agents.risk.base import Risk
+from srfgp.agents.risk.base import Risk, quantile
 from srfgp.support.arrays import fill
 from srfgp.support.jit import hot, kernel
 from srfgp.support.simd import element, load, store
@@ -35,8 +34,7 @@ class Caution(Risk):
     probability: float = 0.99
 
     def __post_init__(self) -> None:
-        if not 0.5 <= self.probability < 1:
-            raise ValueError(f"probability must be at least 0.5 and below 1, not {self.probability!r}")
+        quantile(self.probability)
 
     def check(self, task: "AnyTask", planner: Planner) -> None:
         if not task.doubts:
@@ -44,7 +42,7 @@ class Caution(Risk):
 
     def shaper(self, problem: Problem) -> "_Margins":
         nx, nw, stages = problem.nx, problem.nx + problem.nu, problem.horizon
-        deviations = NormalDist().inv_cdf(self.probability) * bool(problem.n_constraints)
+        deviations = quantile(self.probability) * bool(problem.n_constraints)
         scratch = map(np.zeros, [(2, stages, nx), (3, nx, nx), (nx, nx), (nw,)])
         return _Margins(deviations, *scratch)
 

@@ -1,7 +1,6 @@
 """Constraints tightened by the covariance that the model's errors build up along a plan."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +9,7 @@ from srfgp.agents.models import snapshots
 from srfgp.agents.planners.base import Planner
 from srfgp.agents.planners.problem import Problem
 from srfgp.agents.planners.stages import Paths, Shaping
-from srfgp.agents.risk.base import Risk
+from srfgp.agents.risk.base import Risk, quantile
 from srfgp.support.arrays import fill
 from srfgp.support.jit import hot
 
@@ -30,8 +29,7 @@ class ChanceConstraint(Risk):
     probability: float = 0.95
 
     def __post_init__(self) -> None:
-        if not 0.5 <= self.probability < 1:
-            raise ValueError(f"probability must be at least 0.5 and below 1, not {self.probability!r}")
+        quantile(self.probability)
 
     def check(self, task: "AnyTask", planner: Planner) -> None:
         if not task.constrained:
@@ -55,7 +53,7 @@ class ChanceConstraint(Risk):
         _accumulate(closed[:-1, :nx].copy(), fresh, lasting, np.empty((nx, nx)))
         variances = np.sum(limits @ (fresh + lasting @ lasting.mT) * limits, axis=2)
         deviations = np.sqrt(np.vstack([np.zeros(problem.n_constraints), variances.clip(0.0)]))
-        return problem.unshaped._replace(margins=NormalDist().inv_cdf(self.probability) * deviations)
+        return problem.unshaped._replace(margins=quantile(self.probability) * deviations)
 
 
 @hot

@@ -45,10 +45,14 @@ def refuse_drifting_scales(env: gym.Env, learns_reward: bool) -> None:
     drifting = (gym.wrappers.NormalizeObservation, *[gym.wrappers.NormalizeReward] * learns_reward)
     for layer in layers(env):
         if isinstance(layer, drifting) and layer.get_wrapper_attr("update_running_mean"):
-            raise ValueError(
-                f"{type(layer).__name__} keeps changing its scale, so what a model has learned stops being "
-                "true: remove it, since this agent scales its data by itself"
-            )
+            raise drifting_error(layer)
+
+
+def drifting_error(wrapper: object) -> ValueError:
+    return ValueError(
+        f"{type(wrapper).__name__} keeps changing its scale, so what a model has learned stops being true: "
+        "remove it, since this agent scales its data by itself"
+    )
 
 
 def refuse_changed_meanings(env: gym.Env) -> None:

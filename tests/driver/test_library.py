@@ -18,6 +18,7 @@ from srfgp.agents import Driver
 from srfgp.agents.driver import image
 from srfgp.agents.models import SRFGP
 from srfgp.cli import main
+from srfgp.envs import Track
 from srfgp.envs.tracks import geometry
 
 SEED = 3
@@ -84,6 +85,14 @@ def test_it_laps_as_python_does_without_touching_the_heap_or_a_global(folder, py
     assert archive.stat().st_size < 1e6 and len(Library(folder).state) < 2e6
 
 
+def test_a_long_circuit_fits_in_a_megabyte_and_comes_out_exactly(saved, tmp_path):
+    points = Track.random(SEED, scale=6).centre_line[:-1] + np.array([5e5, 5e6])  # in a map's coordinates
+    driver = Driver.load(saved, Track(points, 6))
+    driver.export(tmp_path)
+    assert len(driver.track.table) > 7000 and (tmp_path / "libsrfgp_driver.a").stat().st_size < 1e6
+    assert Library(tmp_path).state.tobytes() == copy.copy(driver)._image().data
+
+
 def test_every_order_and_reading_does_what_it_does_in_python(folder, saved, codes):
     env, driver, library, seen = dry(SEED), Driver.load(saved), Library(folder), set()
     for step in range(400):
@@ -131,7 +140,7 @@ def test_reset_fills_every_byte_and_a_state_can_move(folder):
 def other_track(saved):
     """The state of the same export, but on a track that has been moved a metre."""
     driver = Driver.load(saved)
-    driver.track.table[:, geometry.X] += 1
+    driver.task.pilot.table[:, geometry.X] += 1
     return driver._image().data
 
 

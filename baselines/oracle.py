@@ -28,6 +28,7 @@ TUNING = {
     "near_margin": 0.22,
     "far_margin": 0.5,
     "speed_warp": 0.0,
+    "rescue": 8,  # the learner's is cut short for the sake of its slowest step
 }
 
 

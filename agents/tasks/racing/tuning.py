@@ -51,7 +51,7 @@ class Tuning(NamedTuple):
     risk_stride: float = 4  # stages that share one look at the model's uncertainty
     risk_weight: float = 0.65  # m per stage, at the prior's uncertainty
     worst_cost: float = 1500.0  # m; the cautious guess replaces a plan that costs more
-    rescue: float = 1  # `ILQR`'s. More saves no car, and makes the slowest step slower.
+    rescue: float = 1  # `ILQR`'s. At a learner's pace, more saves no car and makes the slowest step slower.
     front_slip: float = 0.15  # rad; past these a tyre gains little and a spin is near
     rear_slip: float = 0.1  # rad
     slip_taper: float = 0.05  # share of those that the last stage keeps in reserve

@@ -72,7 +72,7 @@ class Loop:
             self.status,
             problem.step,
             replan_every,
-            float(task.worst_cost),
+            math.inf if risk.tightens else float(task.worst_cost),
         )
         shapes = size, actions, size, model.input_dim, model.output_dim, (2, model.output_dim)
         self.learning = step.Learning(*map(np.zeros, shapes))

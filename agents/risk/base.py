@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,9 @@ Judge = Callable[[np.ndarray], Rollouts]  # of candidate controls (n, T, nu)
 
 @dataclass(frozen=True)
 class Risk:
+    # Whether it narrows the constraints. The best plan can then cost any amount, and has not failed for that.
+    tightens: ClassVar[bool] = False
+
     def shape(self, problem: Problem, path: Paths) -> Shaping:
         """This measure near `path`, in the form that planners with derivatives use."""
         return problem.unshaped

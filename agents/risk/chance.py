@@ -27,6 +27,7 @@ class ChanceConstraint(Risk):
     """
 
     probability: float = 0.95
+    tightens = True
 
     def __post_init__(self) -> None:
         quantile(self.probability)

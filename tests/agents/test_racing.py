@@ -185,6 +185,15 @@ def test_other_parts_drive_too(parts, tmp_path):
     )
 
 
+def test_a_plan_that_is_costly_for_its_tightened_constraints_is_still_driven():
+    def failures(risk):
+        env = make()
+        task = RacingTask(env, tuning={"worst_cost": -1e6})
+        return SRFGPAgent(env, task=task, risk=risk, seed=SEED).learn(25, seed=SEED).failures
+
+    assert failures(ChanceConstraint()) == 0 < failures(Mean())
+
+
 def test_a_stopped_car_facing_the_edge_gets_going():
     env = make()
     agent, (observation, _) = (

@@ -25,12 +25,14 @@ def first_lap_from(env, moment):
     return int(later[0]) if len(later := np.flatnonzero(starts >= moment - 1e-9)) else None
 
 
-def changing(name, seed, scenario, dries=True):
+def changing(name, seed, scenario, watch=None, dries=True):
     """Drive until the laps that are scored are over. The frozen model stops learning as the change starts."""
 
     dries = dries and scenario == "rain" and name != "Oracle"
 
     def go_on(step):
+        if watch:
+            watch(step)
         core = step.agent.env.unwrapped
         step.agent.keep_learning = name != "Frozen model" or not step.info["laps"]
         if step.number % 50:

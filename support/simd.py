@@ -82,6 +82,19 @@ def element(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into the cache, and do not wait for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, word = _address(context, builder, signature, arguments, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(call, [address, word(0), word(2), word(1)])  # to read, from level 2, as data
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write `vector` from `offset` on, rounding it if the array is narrower."""
 

@@ -16,7 +16,7 @@ from srfgp.envs.tracks.geometry import cell_at, hermite, preview, project
 from srfgp.envs.tracks.walls import body_clearance, point_clearance
 from srfgp.support import lanes  # noqa: F401  (lets `advance` take vectors)
 from srfgp.support.jit import direct, formula
-from srfgp.support.simd import lane, with_lane, zeros
+from srfgp.support.simd import lane, prefetch, with_lane, zeros
 
 # A car's row. The first six are the state of `advance`. `Layout` places the parts that follow.
 X, Y, YAW, VX, VY, YAW_RATE, STEERING, PEDAL = range(8)
@@ -25,6 +25,7 @@ REWARD, PROGRESS, LAPS, LAP_TIME, SPEED, OFF_TRACK, COLLISION, CLEARANCE = range
 CONDITIONS = 22  # the first of `Conditions`' fields
 ROW_SIZE = CONDITIONS + len(Conditions._fields)
 LANES = 8  # cars whose physics run at once, in one SIMD vector
+LEAD = 2  # cars by which fetching a track runs ahead of reading it: many tracks outgrow the cache
 # A piece of a step: the steering and pedal held over it and, with walls, the pose at its end.
 HELD_STEERING, HELD_PEDAL, END_X, END_Y, END_YAW, PIECE_SIZE = range(6)
 
@@ -105,6 +106,9 @@ def step_cars(
     for index in range(len(rows)):
         row, track = rows[index], index if len(tables) > 1 else 0
         pending, parked = row[ROW_SIZE : layout.commands], row[layout.parked :]
+        if index + 2 * LEAD < len(tables):
+            _fetch_ends(tables[index + 2 * LEAD], previews[index + 2 * LEAD])
+            _fetch_road(tables[index + LEAD], previews[index + LEAD], rows[index + LEAD, DISTANCE], edges)
         if phases & SCORE:
             _score(car, rules, tables[track], row, row[layout.pieces : layout.patches], parked)
             if row[LAPS] >= scenario.after_laps:
@@ -115,6 +119,26 @@ def step_cars(
             _observe(car, tables[track], edges, row, pending, parked, observation)
             if not rules.measures_vy:
                 observation[datasheet.VY] = 0.0
+
+
+@formula
+def _fetch_ends(table: np.ndarray, previews: np.ndarray) -> None:
+    prefetch(table[1], geometry.DISTANCE)
+    prefetch(table[-1], geometry.DISTANCE)
+    prefetch(previews[-1], geometry.DISTANCE)
+
+
+@formula
+def _fetch_road(table: np.ndarray, previews: np.ndarray, distance: float, edges: np.ndarray) -> None:
+    cells = len(table) - 1
+    per_metre = cells / previews[cells, geometry.DISTANCE]
+    for line in range(5):  # of eight numbers each, from the car's node on
+        prefetch(table, int(distance * per_metre) * geometry.COLUMNS + 8 * line)
+    for edge in edges:
+        node = int((distance + edge) * per_metre)
+        node -= cells * (node >= cells)
+        prefetch(previews, node * geometry.PREVIEW_COLUMNS)
+        prefetch(previews, (node + 1) * geometry.PREVIEW_COLUMNS)
 
 
 @formula

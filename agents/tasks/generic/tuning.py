@@ -13,7 +13,7 @@ class Tuning(NamedTuple):
     # Exploring. A decision's novelty is the share of the model's variance there that data would remove.
     curiosity: float = 0.5  # reward deviations for a novelty of 1
     early_curiosity: float = 10.0  # added at first,
-    curious_steps: float = 100.0  # and halved after this many env steps
+    curious_steps: float = 300.0  # and halved after this many env steps
     restlessness: float = 200.0  # times as much, while no state pays more than another
     distrust: float = 0.3  # share of an unusually high return that is doubted at a novelty of 1
     ridge: float = 0.1  # the last layer's prior precision, in samples
@@ -26,7 +26,7 @@ class Tuning(NamedTuple):
     most_depth: float = 12
     # Work for each env step, in millions of multiplications
     fitting_work: float = 14.0
-    practice_work: float = 33.0
+    practice_work: float = 44.0
     early_work: float = 15.0  # times as much again at first,
     early_steps: float = 150.0  # and half of that after this many env steps
     # Fitting the model. Rates and decays are AdamW's.

@@ -8,7 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-import srfgp.envs  # noqa: F401
+from srfgp.envs import Track
 
 FIRST_SEED = 10_000  # agents were tuned on seeds below 1,000
 
@@ -39,6 +39,11 @@ def race(make_agent, seed, laps=None, steps=30_000, watch=None, wrap=None, **opt
 
     agent.learn(steps, [go_on, *([watch] if watch else [])], seed=seed)
     return Run(list(env.unwrapped.lap_times), crashed, np.diff(clock), env, agent)
+
+
+def tenfold(track: Track) -> Track:
+    """The same shape, ten times as long, and 12 m wide."""
+    return Track(10 * track.centre_line[:-1], 12.0)
 
 
 def arguments(description: str, seeds: int, data: bool = False, parts: tuple[str, ...] = ()):

@@ -1,11 +1,14 @@
 """Plan plus learn, beside acados's solve alone with the car known. `acados_peer` says what that needs."""
 
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks import driver
 from benchmarks.common import FIRST_SEED
+from benchmarks.exported import Library
 from benchmarks.speed.timing import Row
 from srfgp.agents import SRFGPAgent
 from srfgp.agents.models import PriorMean
@@ -30,9 +33,13 @@ def agent_times(seed, prior=None):
         observation = env.reset()[0] if terminated else following
 
 
-def driver_times(seed):
-    env = driver.random_car(seed)
+def driver_times(seed, build, exported=False):
+    env = build(seed)
     ours = driver.new_driver(env, seed)
+    if exported:
+        with tempfile.TemporaryDirectory() as folder:
+            ours.export(folder)
+            ours = Library(Path(folder))
     while True:
         pose, began = env.pose, time.thread_time()
         steering, pedal = ours.step(*pose)
@@ -48,16 +55,18 @@ def drag(z):
 def measure():
     from benchmarks.acados_peer import solve_times
 
-    seconds = [[], [], [], []]
+    seconds = [[] for _ in range(5)]
     for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
         peer = (solve.hot for solve in solve_times(seed))
-        runs = peer, agent_times(seed), agent_times(seed, drag), driver_times(seed)
+        runs = peer, agent_times(seed), agent_times(seed, drag)
+        runs += driver_times(seed, driver.random_car), driver_times(seed, driver.dry, exported=True)
         for _ in range(BURSTS):  # they take turns, so that all meet the same machine
             for taken, run in zip(seconds, runs, strict=True):
                 taken += [each for _, each in zip(range(BURST), run, strict=False)]
-    peer, ours, with_prior, driving = map(np.median, seconds)
+    peer, ours, with_prior, driving, exported = map(np.median, seconds)
     yield Row("`predict` plus `observe`, median", ours, "acados's median solve", peer)
     yield Row("The same, 99th percentile", np.percentile(seconds[1], 99), "acados's median solve", peer)
     yield Row("With a compiled prior mean, median", with_prior, "Without it", ours)
     yield Row("`Driver.step` at 50 Hz, median", driving, "acados's median solve", peer)
     yield Row(f"The same, worst of {len(seconds[3]):,}", max(seconds[3]))
+    yield Row("The exported C step at 20 Hz, median", exported, "acados's median solve", peer)

@@ -1,4 +1,4 @@
-"""The generic task, the safety filter, the minimum-time lap and the comparison harness."""
+"""The other planners, the safety filter, the minimum-time lap and the comparison harness."""
 
 import os
 import tempfile
@@ -79,9 +79,6 @@ def measure():
     torch.set_num_threads(1)
     yield beside_mppi(96, 20)
     yield beside_mppi(1000, 30)
-    median, worst = steps(SRFGPAgent(gym.make("Pendulum-v1"), seed=FIRST_SEED), 1000)
-    yield Row("Generic `SRFGPAgent` step on Pendulum, median", median)
-    yield Row("The same, 99th percentile", worst)
     for what, agent, count in (
         ("`PETSAgent` step on Pendulum", PETSAgent(gym.make("Pendulum-v1")), 150),
         (

@@ -46,7 +46,6 @@ def measure():
     torch.set_num_threads(1)
     ours, theirs = beside_peer()
     yield Row("`predict` plus `observe`, median", np.median(ours), PEER, theirs)
-    yield Row("The same, 99th percentile", np.percentile(ours, 99))
     for what, options in {
         "At the peer's horizon of 50 and its 256 features": {"horizon": 50, "n_features": 256},
         "Horizon 640": {"horizon": 640, "steps": 150},

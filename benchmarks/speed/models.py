@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from river.linear_model import BayesianLinearRegression
 
-from benchmarks.speed.timing import Row, command_seconds, side_by_side
+from benchmarks.speed.timing import Row, command_seconds, side_by_side, timed
 from srfgp.agents.export import export_cpp
 from srfgp.agents.models import SRFGP, Ensemble, ExactGP
 
@@ -82,6 +82,14 @@ def measure():
         ours, theirs = side_by_side(our_step(model), torch_step(features, outputs), seconds=0.6)
         yield Row(
             f"`SRFGP` update plus predict, {features:,} features, {outputs} outputs", ours, PEER, theirs
+        )
+    for inputs in (5, 50):
+        X = np.random.default_rng(0).standard_normal((3000, inputs))
+        model = SRFGP(inputs, 3, adapt=True)
+        model.update(X[:1000], np.sin(X[:1000, :3]))
+        yield Row(
+            f"Learning its features too, {inputs} inputs, per sample",
+            timed(lambda model=model, X=X[1000:]: model.stream(X, np.sin(X[:, :3]))) / 2000,
         )
     model = SRFGP(5, 3, 256, 1.0, 1.0, 0.1)
     for count in (1000, 10_000):

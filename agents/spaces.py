@@ -8,18 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Env
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space, flatten
-from numpy.typing import ArrayLike
 
 from srfgp.agents.tasks.base import Transition
 from srfgp.agents.tasks.wrappers import flat_observations, real_actions
-
-
-def bare_env(size: int, low: ArrayLike, high: ArrayLike) -> Env:
-    """Only the spaces, for a system that has no env."""
-    env: Env = Env()
-    env.observation_space = Box(-np.inf, np.inf, (size,), np.float64)
-    env.action_space = Box(np.array(low, np.float64), np.array(high, np.float64), dtype=np.float64)
-    return env
 
 
 class Spaces:

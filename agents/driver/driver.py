@@ -24,10 +24,11 @@ from srfgp.agents.driver.pilot import (
 from srfgp.agents.driver.poses import INPUTS, LOST, TIME, make_place
 from srfgp.agents.loop import Loop
 from srfgp.agents.models import SRFGP, Model, from_record, to_record
-from srfgp.agents.spaces import Spaces, bare_env
+from srfgp.agents.spaces import Spaces
 from srfgp.agents.tasks.racing.estimator import make_runs
 from srfgp.agents.tasks.racing.task import Racing
 from srfgp.agents.tasks.racing.tuning import STEERING_RATE, WHEELBASE, tuned
+from srfgp.agents.tasks.wrappers import BareEnv
 from srfgp.envs.datasheet import Datasheet
 from srfgp.envs.tracks.track import Track
 from srfgp.support.binding import Bound, leaves
@@ -136,7 +137,7 @@ class Driver:
             self.model,
             task.default_planner,
             task.default_risk,
-            Spaces(bare_env(1, task.low, task.high)),
+            Spaces(BareEnv(1, task.low, task.high)),
         )
         self._loop = loop = Loop(*parts, np.zeros(1), 1, deque(maxlen=1))
         self._bound = Bound(drive, *loop.absorb_parts[:3], *loop.act_parts[2:], loop.learning)

@@ -1,11 +1,28 @@
-"""Wrappers that an agent cannot work through, refused with the reason and the fix."""
+"""An env's spaces as an agent sees them. Wrappers that it cannot work through are refused, with the fix."""
 
 from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srfgp.support.layers import changed_meaning, layers
+
+
+class BareEnv(gym.Env):
+    """Only the spaces, for a system that has no env."""
+
+    def __init__(self, states: int, low: ArrayLike, high: ArrayLike) -> None:
+        first, second = (np.array(bound, np.float64).ravel() for bound in (low, high))
+        if first.shape != second.shape or not np.all(first <= second):
+            raise ValueError(
+                f"low and high must be two actions with low at most high, not {low!r} and {high!r}"
+            )
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (states,), np.float64)
+        self.action_space = gym.spaces.Box(first, second, dtype=np.float64)
+
+    def reset(self, **_: Any) -> Any:
+        raise ValueError("a task from bounds has no env to run: drive the plant with predict and observe")
 
 
 def real_actions(env: gym.Env) -> Any:

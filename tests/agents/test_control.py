@@ -291,7 +291,8 @@ def test_the_c_library_acts_and_learns_as_python_does(tmp_path):
     ]
     for options in whole, ["-Wall", "-Wextra", "-Werror", "example.c", "libsrfgp_controller.a"]:
         subprocess.run(["cc", *options, "-lm"], cwd=tmp_path, check=True)
-    assert subprocess.check_output([tmp_path / "a.out"], text=True).count("ok: ") == 10
+    checker = ["valgrind", "-q", "--error-exitcode=1"] if shutil.which("valgrind") else []
+    assert subprocess.check_output([*checker, tmp_path / "a.out"], text=True).count("ok: ") == 10
     library = ctypes.CDLL(str(tmp_path / "c.so"))
     state, u = aligned_zeros((library.srfgp_controller_size(),), np.uint8), np.zeros(1)
     library.srfgp_controller_reset(state.ctypes)

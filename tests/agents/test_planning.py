@@ -15,8 +15,8 @@ from srfgp.agents.models import Model
 from srfgp.agents.planners import CEM, ILQR, LBFGS, MPPI, Collocation
 from srfgp.agents.planners.quadratic import Subproblem, solve_quadratic
 from srfgp.agents.risk import ChanceConstraint, Mean, MonteCarlo, VariancePenalty
-from srfgp.agents.spaces import bare_env
 from srfgp.agents.tasks import Equations, Task
+from srfgp.agents.tasks.wrappers import BareEnv
 
 DT = 0.2
 A, B = np.array([[1, DT], [0, 1]]), np.array([[0], [DT]])
@@ -73,7 +73,7 @@ class Cart(Equations, Task):
 
 
 def solve(planner, start=(1.0, 0.0), model=None, risk=None, repeats=1, cart=Cart, **task):
-    env = bare_env(2, [-50], [50])
+    env = BareEnv(2, [-50], [50])
     agent = MPCAgent(env, task=cart(**task), model=model or Push(), planner=planner, risk=risk or Mean())
     agent.predict(start)
     for _ in range(repeats - 1):
@@ -266,7 +266,7 @@ def test_the_interior_point_method_matches_slsqp(seed):
 )
 def test_wrong_shapes_are_refused_when_the_agent_is_built(name, method, cause):
     with pytest.raises(ValueError, match=cause):
-        MPCAgent(bare_env(2, [-1], [1]), task=type("Wrong", (Cart,), {name: method})(), model=Push())
+        MPCAgent(BareEnv(2, [-1], [1]), task=type("Wrong", (Cart,), {name: method})(), model=Push())
 
 
 def test_a_sample_that_disagrees_with_the_inputs_is_refused():
@@ -274,7 +274,7 @@ def test_a_sample_that_disagrees_with_the_inputs_is_refused():
         def sample(self, transition):
             return transition.observation[:1], [0.0]
 
-    agent = MPCAgent(bare_env(2, [-50], [50]), task=Wrong(), model=Push())
+    agent = MPCAgent(BareEnv(2, [-50], [50]), task=Wrong(), model=Push())
     with pytest.raises(ValueError, match="write target in place of sample"):
         agent.observe([1, 0], agent.predict([1, 0])[0], 0.0, [1, -1])
 
@@ -282,5 +282,5 @@ def test_a_sample_that_disagrees_with_the_inputs_is_refused():
 def test_a_target_is_learned_at_the_equations_inputs():
     model, samples = Push(), []
     model.update = lambda *sample: samples.append(sample)
-    MPCAgent(bare_env(2, [-50], [50]), task=Cart(), model=model).observe([1, 0], [3], 0.0, [1, 1])
+    MPCAgent(BareEnv(2, [-50], [50]), task=Cart(), model=model).observe([1, 0], [3], 0.0, [1, 1])
     np.testing.assert_allclose(samples, [[[3], [1 / DT]]])

@@ -21,7 +21,7 @@ from srfgp.agents.tasks.control.preview import Preview, reference_at
 from srfgp.agents.tasks.control.record import BIAS, TRUST, UNIT, Tuning, make_record, write_noise
 from srfgp.agents.tasks.control.scales import survey
 from srfgp.agents.tasks.control.stepper import Sampler, Stepper
-from srfgp.agents.tasks.wrappers import real_actions
+from srfgp.agents.tasks.wrappers import BareEnv, real_actions
 from srfgp.support.checks import whole_number
 from srfgp.support.programs import outputs
 
@@ -84,7 +84,7 @@ class ControlTask(CompiledTask):
     @classmethod
     def from_bounds(cls, states: int, low: Numbers, high: Numbers, **options: Any) -> Self:
         """For a plant with no env, with `states` numbers in its observation. Give agents the task's `env`."""
-        return cls(_Unconnected(whole_number("states", states), low, high), **options)
+        return cls(BareEnv(whole_number("states", states), low, high), **options)
 
     @property
     def status(self) -> str:
@@ -192,20 +192,6 @@ class ControlTask(CompiledTask):
         """For the next agent that is given this task, since one that has it already must not be disturbed."""
         copy_into(self.state(), state)
         self._restored = state
-
-
-class _Unconnected(gym.Env):
-    def __init__(self, states: int, low: Numbers, high: Numbers) -> None:
-        first, second = (np.array(bound, np.float64).ravel() for bound in (low, high))
-        if first.shape != second.shape or not np.all(first <= second):
-            raise ValueError(
-                f"low and high must be two actions with low at most high, not {low!r} and {high!r}"
-            )
-        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (states,), np.float64)
-        self.action_space = gym.spaces.Box(first, second, dtype=np.float64)
-
-    def reset(self, **_: Any) -> Any:
-        raise ValueError("a task from bounds has no env to run: drive the plant with predict and observe")
 
 
 def _bounds(env: gym.Env) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import click
 @click.option("--out", required=True, metavar="DIR", help="Gets the code, an example and a CMake file.")
 @click.option(
     "--target",
-    type=click.Choice(["x86-64", "x86-64-v2", "aarch64"]),
+    type=click.Choice(["x86-64", "x86-64-v2", "x86-64-v4", "aarch64"]),
     help="The processor that runs a Driver's library. By default, this machine's kind.",
 )
 @click.option(

@@ -301,7 +301,8 @@ class Driver:
         """Write what `save` would as a static C library for Linux, and return the files that were written.
 
         The library and its header are replaced. An example or CMake file that is already there is kept.
-        target: "x86-64", "x86-64-v2" (without AVX2) or "aarch64". By default, this machine's kind.
+        target: "x86-64", "x86-64-v2" (without AVX2), "x86-64-v4" (with AVX-512) or "aarch64". By default,
+            this machine's kind.
         """
         from srfgp.agents.export.library import export_library
 

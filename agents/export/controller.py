@@ -53,7 +53,8 @@ def export_controller(
     The library and its header are replaced. An example or CMake file that is already there is kept.
 
     Args:
-        target: "x86-64", "x86-64-v2" (without AVX2) or "aarch64". By default, this machine's kind.
+        target: "x86-64", "x86-64-v2" (without AVX2), "x86-64-v4" (with AVX-512) or "aarch64". By default,
+            this machine's kind.
         observation: One like the plant's first, for an agent that has seen none. Its model is scaled by it.
     """
     _refuse_plain_parts(agent)

@@ -9,10 +9,7 @@ from llvmlite import binding, ir
 
 from srfgp.support.binding import Bound, entry
 
-TARGETS = "x86-64", "x86-64-v2", "aarch64"
-# The instructions of x86-64-v3. Holding to them lets a library leave the machine that exported it.
-_V3 = "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf xsave"
-_V3 += " sse sse2 sse3 sse4.1 sse4.2 ssse3"
+TARGETS = "x86-64", "x86-64-v2", "x86-64-v4", "aarch64"
 _LIBM = "acos asin atan atan2 cos cosh erf exp expm1 fmod hypot log log1p pow sin sinh sqrt tan tanh"
 _CALL = "srfgp_bound_call"
 
@@ -81,15 +78,10 @@ def _machine(target: str) -> binding.TargetMachine:
         raise ValueError(f"target must be one of {', '.join(TARGETS)}, not {target!r}")
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    cpu, features = {"x86-64": "x86-64-v3", "aarch64": "generic"}.get(target, target), ""
-    if (
-        target == own_target() == "x86-64"
-    ):  # the processor's tuning orders sums, so this rounds as Python does
-        cpu, host = binding.get_host_cpu_name(), binding.get_host_cpu_features()
-        features = ",".join("-+"[has and name in _V3.split()] + name for name, has in host.items())
+    cpu = {"x86-64": "x86-64-v3", "aarch64": "generic"}.get(target, target)
     triple = f"{'aarch64' if target == 'aarch64' else 'x86_64'}-unknown-linux-gnu"
     return binding.Target.from_triple(triple).create_target_machine(
-        cpu, features, opt=3, reloc="pic", codemodel="default"
+        cpu, opt=3, reloc="pic", codemodel="default"
     )
 
 

@@ -2,7 +2,8 @@
 
 It follows a minimum-curvature line and its speeds, worked out beforehand, within soft limits on the edges and
 the rear slip. Only the solve is timed: shifting the plan and setting the references are left out.
-It needs a C compiler and the `acados` package of comma-deps-acados.
+It needs a C compiler and the `acados` package of comma-deps-acados. That overwrites CasADi with a build that
+lacks IPOPT, so install it with `pip install --target`, and put that folder on PYTHONPATH only for this.
 """
 
 import argparse

@@ -157,13 +157,14 @@ def test_the_units_of_the_state_change_nothing_that_it_learns():
         x = after
 
 
-@pytest.mark.parametrize("x", [(0.45, 368.0), (0.9, 380.0)])
+@pytest.mark.parametrize("x", [(0.45, 368.0), (0.9, 380.0), (0.9, 381.0)])
 def test_an_infeasible_step_cools_as_hard_as_it_may_and_says_so(x):
     agent = make_agent(constraints=lambda x, u: limits(x, u, 1e4))
     assert agent.predict(x)[0] == pytest.approx(250, abs=0.5)
     assert agent.task.status == "infeasible" and agent.failures == 1
     agent.reset(), agent.predict(START)
     assert agent.task.status == "ok"
+    assert 1 / agent.task._record.scales[1, 1] < 200  # K: a first state that runs away spoils no scale
 
 
 def test_where_the_physics_is_not_finite_it_rests_and_learns_nothing():

@@ -7,10 +7,13 @@ from srfgp.support.programs import outputs
 
 ROLLOUTS = 64
 RUNAWAY, SETTLING, MEMORY = 5.0, 6, 30  # times the usual change, from this step on, over this many steps
+EXPLOSION = 1e9  # times the start and its first change, which no plant reaches while it settles
 ROUGHNESS = 0.3  # the physics's error before any data, as a share of the change that it typically predicts
 
 
-def survey(functions: Functions, x: np.ndarray, bounds: np.ndarray, steps: int) -> tuple[np.ndarray, ...]:
+def survey(
+    functions: Functions, x: np.ndarray, bounds: np.ndarray, steps: int, settling: int = SETTLING
+) -> tuple[np.ndarray, ...]:
     """Follow the physics from `x` under random controls.
 
     Return the centre and the spread of each of the model's inputs, and the unit of each state's error.
@@ -29,7 +32,7 @@ def survey(functions: Functions, x: np.ndarray, bounds: np.ndarray, steps: int) 
             after = np.array(outputs(physics, 0, (0,) * (nx + extras), states, controls, ()))
             moved = after[:nx] - states
             # An unstable plant runs away, which says nothing of where it will be held. Those start again.
-            most = np.where((step >= SETTLING) & (usual > 0), RUNAWAY * usual, np.inf)
+            most = np.where((step >= settling) & (usual > 0), RUNAWAY * usual, np.inf)
             sound = np.all(np.abs(moved) < most[:, None], axis=0)
             if sound.any():
                 rows.append(np.vstack([after[:nx], controls, after[nx:]])[:, sound])
@@ -38,6 +41,8 @@ def survey(functions: Functions, x: np.ndarray, bounds: np.ndarray, steps: int) 
             states = np.where(sound, after[:nx], x[:, None])
         centre = np.concatenate([x, bounds.mean(axis=0), np.zeros(extras)])
         spread, change = _typical(np.hstack(rows) - centre[:, None]), _typical(np.hstack(changes))
+    if settling > 1 and change.max() > EXPLOSION * np.abs([*x, *np.hstack(changes[:2]).flat]).max():
+        return survey(functions, x, bounds, steps, 1)
     # Of a state that nothing moves, only its size is known.
     spread = np.where(
         spread > 1e-9 * np.abs(centre), spread, np.where(centre, ROUGHNESS * np.abs(centre), 1.0)

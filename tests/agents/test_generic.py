@@ -14,6 +14,7 @@ from srfgp.agents.risk import ChanceConstraint, Mean, MonteCarlo, VariancePenalt
 from srfgp.agents.tasks import GenericTask, ViewTask
 from srfgp.agents.tasks.generic import experience
 from srfgp.agents.tasks.generic.training import STARTS
+from srfgp.agents.tasks.generic.world import HIGH, LOW
 from srfgp.baselines.comparison.scoring import score_in_turn
 from tests.majority import on_two_seeds_of_three
 
@@ -101,6 +102,7 @@ def test_the_policy_climbs_the_derivative_of_the_imagined_return():
         world.tuning[name] = 0.0
     world.tuning.trace, world.now.novelty, world.now.pull = 1.0, 0.0, 1e3  # no pull is then clipped
     world.worths[:, 2:] = world.payoffs[:, 2:] = -np.inf, np.inf
+    world.scales[LOW], world.scales[HIGH] = -np.inf, np.inf  # a state that is held at one passes no slope
     saved, bias = imagination.state(), matrix(world.policy, -1)[-1]
 
     def first_return(shift):

@@ -179,7 +179,8 @@ class _Mp4:
         if height % 2 or width % 2:  # colour is stored for pairs of rows and of columns
             frame = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
         if not self._stream.codec_context.is_open:
-            self._stream.height, self._stream.width = frame.shape[:2]
+            context = self._stream.codec_context
+            context.height, context.width = frame.shape[:2]
         self._file.mux(self._stream.encode(self._av.VideoFrame.from_ndarray(frame, "rgb24")))
 
     def finish(self) -> None:

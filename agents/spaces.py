@@ -34,7 +34,7 @@ class Spaces:
         if isinstance(self.actions, Box):  # ufuncs on mixed types are slow
             self._low, self._high = np.array([self.actions.low, self.actions.high], np.float64)
         both = observations, self.actions
-        plain = all(len(space.shape) == 1 and space.dtype.kind == "f" for space in both)
+        plain = all(len(space.shape or ()) == 1 and space.dtype.kind == "f" for space in both)
         self.vectors = [(space.shape, space.dtype) for space in both if plain]  # if both are float vectors
         self.example = np.clip(np.ones(self.size), observations.low, observations.high)
 

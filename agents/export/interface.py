@@ -37,7 +37,7 @@ class Interface:
     """
 
     def __init__(
-        self, prefix: str, data: bytes, fixed: int, restarts: dict[int, float], *grids: tuple[int, int, int]
+        self, prefix: str, data: bytes, fixed: int, restarts: dict[int, float], *grids: tuple[int, ...]
     ) -> None:
         self.module, self.names = ir.Module(prefix), list[str]()
         builder, *_ = self.define("size", SIZE)
@@ -62,9 +62,7 @@ class Interface:
         return _Builder(function.append_basic_block()), *function.args
 
 
-def _reset(
-    builder: "_Builder", state: ir.Value, data: bytes, grids: tuple[tuple[int, int, int], ...]
-) -> None:
+def _reset(builder: "_Builder", state: ir.Value, data: bytes, grids: tuple[tuple[int, ...], ...]) -> None:
     """Long runs of zeros are left out, and a grid is held as its first row and the steps from there."""
     plain, stepped = bytearray(data), []
     for start, rows, columns in grids:
@@ -72,13 +70,13 @@ def _reset(
         steps = np.diff(table, axis=0) / GRID
         if np.abs(steps).max() < 2**31:
             table[1:] = 0.0
-            stepped.append((start, steps.astype(np.int32)))
+            stepped.append((start, steps))
     builder.bytes_call("memset", state, ir.IntType(8)(0), len(data))
     for start, stop in _filled(bytes(plain)):
         source = builder.constant(plain[start:stop])
         builder.bytes_call("memcpy", builder.gep(state, [SIZE(start)]), source, stop - start)
     for start, steps in stepped:
-        source = builder.bitcast(builder.constant(steps.tobytes()), INT.as_pointer())
+        source = builder.bitcast(builder.constant(steps.astype(np.int32).tobytes()), INT.as_pointer())
         above, below = builder.number(state, start), builder.number(state, start, steps.shape[1])
         with for_range(builder, SIZE(steps.size)) as loop:
             step = builder.sitofp(builder.load(builder.gep(source, [loop.index]), align=1), DOUBLE)

@@ -59,7 +59,7 @@ def fit_body(row: np.ndarray, chassis: Chassis) -> None:
 
 
 @formula
-def _notch(widths: np.ndarray, at: int) -> float:
+def _notch(widths: np.ndarray, at: np.uintp) -> float:
     """The most by which a mean width can hide a corner of the edge that juts into the road."""
     return max(0.5 * (widths[at - np.uintp(1)] + widths[at + np.uintp(1)]) - widths[at], 0.0)
 

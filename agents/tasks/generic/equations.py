@@ -99,11 +99,14 @@ class GenericEquations(Equations):
     def cost(self, x: Any, u: Any, y: Any, after: Any) -> Any:
         task, imagination, world = self.task, self.imagination, self.imagination.world
         X, U, Y, following = (np.atleast_2d(columns.T) for columns in (x, u, y, after))
-        changes = (Y - world.scales[w.CHANGE_CENTRE]) * world.scales[w.CHANGE_INVERSE]
-        inputs = np.hstack([imagination.states(following), changes, task.controls.levers(U)])
-        outputs = self._evaluate(world.outcomes, inputs)
-        reward, last = _unscaled(world.payoffs, outputs[:, : w.ENDING]).T
-        ending, last = expit(outputs[:, w.ENDING]) / self.hold * bool(world.now.endings), self.hold * last
+        reward: Any = 0.0
+        last = ending = reward
+        if not task.functions["reward"] or (world.now.endings and not task.functions["terminated"]):
+            changes = (Y - world.scales[w.CHANGE_CENTRE]) * world.scales[w.CHANGE_INVERSE]
+            inputs = np.hstack([imagination.states(following), changes, task.controls.levers(U)])
+            outputs = self._evaluate(world.outcomes, inputs)
+            reward, last = _unscaled(world.payoffs, outputs[:, : w.ENDING]).T
+            ending, last = expit(outputs[:, w.ENDING]) / self.hold * bool(world.now.endings), self.hold * last
         rows = X, task.controls.actions(U.T), following
         if task.functions["reward"]:
             reward, last = task.known("reward", *rows).astype(np.float64), 0.0

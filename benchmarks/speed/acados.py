@@ -13,8 +13,10 @@ from benchmarks.speed.timing import Row
 from srfgp.agents import SRFGPAgent
 from srfgp.agents.models import PriorMean
 from srfgp.envs import RandomTrackEnv
+from srfgp.support.simd import WIDE
 
 BURST, BURSTS, SEEDS = 100, 20, 2
+TARGETS = ["x86-64", "x86-64-v4"][: 1 + (WIDE == 32)]  # the second needs AVX-512
 
 
 def agent_times(seed, prior=None):
@@ -33,12 +35,12 @@ def agent_times(seed, prior=None):
         observation = env.reset()[0] if terminated else following
 
 
-def driver_times(seed, build, exported=False):
+def driver_times(seed, build, target=None):
     env = build(seed)
     ours = driver.new_driver(env, seed)
-    if exported:
+    if target:
         with tempfile.TemporaryDirectory() as folder:
-            ours.export(folder)
+            ours.export(folder, target)
             ours = Library(Path(folder))
     while True:
         pose, began = env.pose, time.thread_time()
@@ -55,18 +57,22 @@ def drag(z):
 def measure():
     from benchmarks.acados_peer import solve_times
 
-    seconds = [[] for _ in range(5)]
+    seconds = [[] for _ in range(4 + len(TARGETS))]
     for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
         peer = (solve.hot for solve in solve_times(seed))
         runs = peer, agent_times(seed), agent_times(seed, drag)
-        runs += driver_times(seed, driver.random_car), driver_times(seed, driver.dry, exported=True)
+        runs += (
+            driver_times(seed, driver.random_car),
+            *(driver_times(seed, driver.dry, each) for each in TARGETS),
+        )
         for _ in range(BURSTS):  # they take turns, so that all meet the same machine
             for taken, run in zip(seconds, runs, strict=True):
                 taken += [each for _, each in zip(range(BURST), run, strict=False)]
-    peer, ours, with_prior, driving, exported = map(np.median, seconds)
+    peer, ours, with_prior, driving, *exported = map(np.median, seconds)
     yield Row("`predict` plus `observe`, median", ours, "acados's median solve", peer)
     yield Row("The same, 99th percentile", np.percentile(seconds[1], 99), "acados's median solve", peer)
     yield Row("With a compiled prior mean, median", with_prior, "Without it", ours)
     yield Row("`Driver.step` at 50 Hz, median", driving, "acados's median solve", peer)
     yield Row(f"The same, worst of {len(seconds[3]):,}", max(seconds[3]))
-    yield Row("The exported C step at 20 Hz, median", exported, "acados's median solve", peer)
+    for target, taken in zip(TARGETS, exported, strict=True):
+        yield Row(f"The C step at 20 Hz for `{target}`, median", taken, "acados's median solve", peer)

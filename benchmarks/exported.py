@@ -25,20 +25,28 @@ COMPILERS = {"x86-64": "cc", "aarch64": "aarch64-linux-gnu-gcc"}
 EMULATOR = "qemu-aarch64"
 
 
+def loaded(folder: Path, kind: str) -> tuple[ctypes.CDLL, np.ndarray]:
+    """The export of a "driver" or a "controller" as a shared library, and a state that it has reset."""
+    shared, archive = folder / f"{kind}.so", folder / f"libsrfgp_{kind}.a"
+    if not shared.exists():
+        whole = ["-Wl,--whole-archive", archive, "-Wl,--no-whole-archive"]
+        subprocess.run(["cc", "-shared", "-Wl,-z,defs,-z,text", *whole, "-lm", "-o", shared], check=True)
+    library = ctypes.CDLL(str(shared))
+    size = library[f"srfgp_{kind}_size"]
+    size.restype = ctypes.c_size_t
+    state = aligned_zeros((size(),), np.uint8)
+    library[f"srfgp_{kind}_reset"](state.ctypes)
+    return library, state
+
+
 class Library:
     """An export, through ctypes, with `Driver`'s `step`. Its status is the C code."""
 
     def __init__(self, folder: Path) -> None:
-        shared, archive = folder / "driver.so", folder / "libsrfgp_driver.a"
-        if not shared.exists():
-            whole = ["-Wl,--whole-archive", archive, "-Wl,--no-whole-archive"]
-            subprocess.run(["cc", "-shared", "-Wl,-z,defs,-z,text", *whole, "-lm", "-o", shared], check=True)
-        self.c = ctypes.CDLL(str(shared))
-        self.c.srfgp_driver_size.restype = ctypes.c_size_t
-        self.state, self.status = aligned_zeros((self.c.srfgp_driver_size(),), np.uint8), 0
+        self.c, self.state = loaded(folder, "driver")
+        self.status = 0
         self._address = ctypes.c_void_p(self.state.ctypes.data)
         self._in, self._out = (ctypes.c_double * 7)(), (ctypes.c_double * 2)()
-        self.call("reset")
 
     def call(self, name: str, *arguments) -> int:
         return getattr(self.c, f"srfgp_driver_{name}")(self._address, *arguments)

@@ -1,7 +1,5 @@
 """`Driver` and `ControlTask` through Python, the command line and C, at usual and tenfold sizes."""
 
-import ctypes
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -10,14 +8,13 @@ import numpy as np
 
 from benchmarks import driver
 from benchmarks.common import FIRST_SEED, tenfold
-from benchmarks.exported import Library
+from benchmarks.exported import Library, loaded
 from benchmarks.speed.timing import Row, command_seconds, side_by_side, timed
 from examples import reactor
 from srfgp.agents import Driver, SRFGPAgent
 from srfgp.agents.export.controller import export_controller
 from srfgp.agents.tasks import ControlTask
 from srfgp.envs import Track
-from srfgp.support.simd import aligned_zeros
 
 
 def racing(folder, track):
@@ -61,12 +58,8 @@ def controlling(folder, horizon):
     yield Row(
         "`export_controller`", timed(lambda: export_controller(agent, folder, observation=reactor.START))
     )
-    whole = ["-Wl,--whole-archive", "libsrfgp_controller.a", "-Wl,--no-whole-archive"]
-    subprocess.run(["cc", "-shared", *whole, "-lm", "-o", "c.so"], cwd=folder, check=True)
-    library = ctypes.CDLL(str(folder / "c.so"))
-    state, u = aligned_zeros((library.srfgp_controller_size(),), np.uint8), np.zeros(1)
+    (library, state), u = loaded(folder, "controller"), np.zeros(1)
     references = np.array([reactor.PROBLEM["reference"](k) for k in range(reactor.STEPS + horizon)])
-    library.srfgp_controller_reset(state.ctypes)
 
     def in_python(k, x):
         if last:

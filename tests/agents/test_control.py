@@ -1,6 +1,5 @@
 """`ControlTask` on the reactor. Its tasks all have one shape, since each shape is compiled."""
 
-import ctypes
 import shutil
 import subprocess
 
@@ -11,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
+from benchmarks.exported import loaded
 from examples.reactor import LIMIT, PROBLEM, START, physics, plant
 from srfgp.agents import SRFGPAgent
 from srfgp.agents.export.controller import export_controller, read_state
@@ -18,7 +18,6 @@ from srfgp.agents.models import ExactGP
 from srfgp.agents.planners import CEM, ILQR
 from srfgp.agents.risk import Caution
 from srfgp.agents.tasks import ControlTask
-from srfgp.support.simd import aligned_zeros
 
 HOT, TRUSTING = np.array([0.4, 355.0]), Caution(0.5)
 
@@ -282,21 +281,11 @@ def test_an_agent_that_cannot_leave_python_is_refused(tmp_path):
 def test_the_c_library_acts_and_learns_as_python_does(tmp_path):
     agent = make_agent()
     export_controller(agent, tmp_path, observation=START)
-    whole = [
-        "-shared",
-        "-Wl,--whole-archive",
-        "libsrfgp_controller.a",
-        "-Wl,--no-whole-archive",
-        "-o",
-        "c.so",
-    ]
-    for options in whole, ["-Wall", "-Wextra", "-Werror", "example.c", "libsrfgp_controller.a"]:
-        subprocess.run(["cc", *options, "-lm"], cwd=tmp_path, check=True)
+    options = ["-Wall", "-Wextra", "-Werror", "example.c", "libsrfgp_controller.a"]
+    subprocess.run(["cc", *options, "-lm"], cwd=tmp_path, check=True)
     checker = ["valgrind", "-q", "--error-exitcode=1"] if shutil.which("valgrind") else []
     assert subprocess.check_output([*checker, tmp_path / "a.out"], text=True).count("ok: ") == 10
-    library = ctypes.CDLL(str(tmp_path / "c.so"))
-    state, u = aligned_zeros((library.srfgp_controller_size(),), np.uint8), np.zeros(1)
-    library.srfgp_controller_reset(state.ctypes)
+    (library, state), u = loaded(tmp_path, "controller"), np.zeros(1)
 
     def step(k, x, applied=None):
         preview = np.array([PROBLEM["reference"](k + t) for t in range(31)])
